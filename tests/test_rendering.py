@@ -17,13 +17,13 @@ from support import reference
 from toy_feeder import BASES, SOURCE, TOY
 
 import gridgym
+from gridgym.feeder.layout import lay_out
 from gridgym.feeder.model import load_feeder
 from gridgym.rendering import window
-from gridgym.rendering.diagram import ABSORBING, INJECTING, Diagram
-from gridgym.rendering.layout import lay_out
 from gridgym.rendering.style import ALARM
 from gridgym.rendering.tape import Tape
 from gridgym.rendering.viewer import FRAME_SHAPE
+from gridgym.tasks.volt_var.diagram import ABSORBING, INJECTING, Diagram
 
 VOLT_VAR, FAULT = "gridgym/VoltVar-IEEE13-Both-v0", "gridgym/WSCC9-Fault-v0"
 each_family = pytest.mark.parametrize("env_id", [VOLT_VAR, FAULT])

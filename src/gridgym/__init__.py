@@ -24,7 +24,7 @@ __all__ = [
 _MODULES = ("baselines", "evaluation", "plotting", "randomization", "wrappers")
 _HOMES = {
     "compare": "evaluation",
-    "critical_clearing_time": "clearing_time",
+    "critical_clearing_time": "evaluation.clearing_time",
     "evaluate": "evaluation",
     "parallel_env": "envs.parallel",
     "physics_residual": "tasks.swing.residual",
@@ -33,10 +33,10 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
-    from gridgym.clearing_time import critical_clearing_time
     from gridgym.envs.parallel import parallel_env
     from gridgym.envs.sb3 import sb3_vec_env
     from gridgym.evaluation import compare, evaluate
+    from gridgym.evaluation.clearing_time import critical_clearing_time
     from gridgym.profiles import read_profile
     from gridgym.tasks.swing.residual import physics_residual
 else:

@@ -4,9 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, TypeAlias
 
-import numpy as np
-
-from gridgym import validation
+from gridgym.core import validation
+from gridgym.core.ranges import Uniform
 
 _SOLAR_LOAD = {"solar_scale": (0.5, 1.5), "load_scale": (0.7, 1.3)}
 _GRID = {"line_length": (0.8, 1.2), "capacitor_rating": (0.5, 1.5)}
@@ -24,27 +23,6 @@ PRESETS: Mapping[str, Mapping[str, tuple[float, float]]] = {
     },
 }
 """The named sets of ranges: "Machines" for the fault envs, the others for Volt-VAR."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Uniform:
-    """A uniform distribution between `low` and `high`."""
-
-    low: float
-    high: float
-
-    @classmethod
-    def parse(cls, name: str, value: object) -> "Uniform":
-        """Read the range of the parameter `name` from ``[low, high]`` or one fixed number."""
-        if isinstance(value, Uniform):
-            value = (value.low, value.high)
-        ends = list(value) if isinstance(value, list | tuple | np.ndarray) else [value, value]
-        if len(ends) != 2:
-            raise ValueError(f"The range of {name} must be [low, high], not {value!r}.")
-        low, high = (validation.number(f"The range of {name}", end) for end in ends)
-        if low > high:
-            raise ValueError(f"The range of {name} is upside down: {low:g} is above {high:g}.")
-        return cls(low, high)
 
 
 RandomizationLike: TypeAlias = "Randomization | str | Mapping[str, Any] | None"

@@ -77,10 +77,10 @@ def test_threads_that_ran_before_a_fork_do_not_hang_the_child():
 
 
 DRAW = """
-import gridgym.streams, numpy
+import gridgym.core.streams, numpy
 keys = numpy.zeros(1, numpy.uint64)
-gridgym.streams.advance(keys)
-print(hex(keys[0]), sum(gridgym.streams.advance.stats.cache_hits.values()))
+gridgym.core.streams.advance(keys)
+print(hex(keys[0]), sum(gridgym.core.streams.advance.stats.cache_hits.values()))
 """
 SPLITMIX_OF_ZERO = "0xe220a8397b1dcdaf"  # the published first output
 

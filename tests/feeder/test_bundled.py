@@ -9,10 +9,10 @@ from support import reference
 
 from gridgym.feeder import contexts
 from gridgym.feeder.model import load_feeder
+from gridgym.feeder.powerflow.backends import fit_native
+from gridgym.feeder.powerflow.opendss import OpenDSSEngine
+from gridgym.feeder.powerflow.problem import Problem
 from gridgym.feeder.script import read_script
-from gridgym.physics.powerflow.backends import fit_native
-from gridgym.physics.powerflow.opendss import OpenDSSEngine
-from gridgym.physics.powerflow.problem import Problem
 
 SIZES = (13, 34, 123)
 # Kersting's 2004 reports.

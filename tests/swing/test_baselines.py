@@ -1,20 +1,19 @@
 """The baselines, the figures that summarise their episodes, and the stability that they buy."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from swing.episodes import CASES, env_id, run
 
 from gridgym import baselines
-from gridgym.clearing_time import critical_clearing_time
-from gridgym.tasks.swing.metrics import episode_metrics
+from gridgym.evaluation.clearing_time import critical_clearing_time
+from gridgym.tasks.swing.metrics import measure
 
 
 def metrics_of(ours):
-    return episode_metrics(
-        ours.model, ours.observations, ours.actions, vars(ours), ours.running, ours.parameters
-    )
+    return measure(SimpleNamespace(**vars(ours), info=vars(ours)))
 
 
 def test_damping_and_mpc_save_every_smib_fault_and_hold_does_not():

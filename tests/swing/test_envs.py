@@ -90,7 +90,7 @@ def test_history_stacks_the_oldest_first():
     names = stacked.model.observation_names
     assert (names[0], names[-1]) == ("G1.angle[-9]", "G3.speed")
     task = gym.make(env_id("WSCC9"), history=10).unwrapped.task
-    assert [names[i] for i in task.local_columns(1)] == [n for n in names if n.startswith("G2.")]
+    assert [names[i] for i in task.local_columns("G2")] == [n for n in names if n.startswith("G2.")]
 
 
 def test_faults_fall_on_every_bus_but_the_machines_own():

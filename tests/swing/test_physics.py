@@ -9,13 +9,13 @@ from scipy.optimize import brentq
 from support import reference
 from swing.episodes import env_id, run
 
-from gridgym.clearing_time import critical_clearing_time
-from gridgym.compiled import kernel
-from gridgym.physics.lane_math import phasor
-from gridgym.physics.lanes import LANES, load, splat, store
-from gridgym.physics.swing import cases
-from gridgym.physics.swing.equilibrium import equilibria
-from gridgym.physics.swing.integrator import Swing, advance
+from gridgym.core.compiled import kernel
+from gridgym.core.lane_math import phasor
+from gridgym.core.lanes import LANES, load, splat, store
+from gridgym.dynamics.classical import cases
+from gridgym.dynamics.classical.equilibrium import equilibria
+from gridgym.dynamics.classical.integrator import Swing, advance
+from gridgym.evaluation.clearing_time import critical_clearing_time
 
 M, P_M, P_PEAK = 7 / (120 * np.pi), 0.9, 1.351
 

@@ -9,7 +9,7 @@ from support import assert_identical, random_actions
 import gridgym
 from gridgym import baselines
 from gridgym.evaluation.rollout import make_batch, roll_out
-from gridgym.physics.powerflow.opendss import OpenDSSEngine
+from gridgym.feeder.powerflow.opendss import OpenDSSEngine
 from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
 from gridgym.wrappers import SafeAction
 

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
+from gridgym.core.family import NominalModel
 
 Observations = Floats
 Actions = Floats
@@ -26,7 +27,7 @@ class Controller(abc.ABC):
     privileged: ClassVar[bool] = False
     """Whether `reset` needs the hidden parameters. Results are then labelled as privileged."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: NominalModel) -> None:
         self.model = model
 
     def reset(self, parameters: Mapping[str, Any] | None = None) -> None:  # noqa: B027
@@ -38,7 +39,7 @@ class Controller(abc.ABC):
 
     def __call__(self, observations: ArrayLike) -> NDArray[np.float32]:
         given = np.asarray(observations, dtype=float)
-        entries = len(self.model.observation_names)
+        entries = len(self.model.layout.observation_names)
         if given.ndim not in (1, 2) or given.shape[-1] != entries:
             raise ValueError(f"Expected observations of {entries} entries, not {given.shape}.")
         if not np.isfinite(given).all():

@@ -7,8 +7,6 @@ import typer
 from gridgym.cli.common import Controllers, EnvId, Settings, env_arguments, user_session
 from gridgym.envs.registration import DEFAULT_ENV
 
-_CONDITIONS = {"volt_var": ["none", "SolarLoad", "Grid", "Both"], "swing": ["none", "Machines"]}
-
 
 def benchmark(
     env_id: EnvId = DEFAULT_ENV,
@@ -45,7 +43,7 @@ def benchmark(
             env_id,
             episodes,
             seed,
-            conditions=_CONDITIONS[model.family] if matrix else None,
+            conditions=model.family.conditions if matrix else None,
             **arguments,
         )
     if as_json or as_csv or as_markdown:

@@ -27,7 +27,7 @@ def plot(
     dpi: Annotated[int, typer.Option(min=30, max=1200, help="The resolution of a PNG.")] = 150,
 ) -> None:
     """Draw one episode, with controllers side by side: a day's voltages, or a fault's swings."""
-    from gridgym import validation
+    from gridgym.core import validation
     from gridgym.evaluation.rollout import full_id
     from gridgym.plotting import plot_episode
 

@@ -7,21 +7,25 @@ from typing import Any, ClassVar
 import gymnasium as gym
 from gymnasium.error import ResetNeeded
 
-from gridgym import validation
+from gridgym.core import validation
+from gridgym.core.family import Family, NominalModel
+from gridgym.core.parameters import Values
+from gridgym.core.task import Task
 from gridgym.envs.runner import Runner
 from gridgym.randomization import Randomization, RandomizationLike
 from gridgym.rendering.viewer import Frame, Viewer
-from gridgym.tasks.base import Task
-from gridgym.tasks.parameters import Values
 
 RENDER_MODES = ["human", "rgb_array"]
 _ADAPTER_ARGUMENTS = ("randomization", "render_mode", "autoreset_mode", "num_envs", "threads")
 
 
 class RunnerAdapter:
-    """An interface to a `Runner` of the task `task_type`."""
+    """An interface to a `Runner` of the task of `family`."""
 
-    task_type: ClassVar[type[Task]]
+    family: ClassVar[Family]
+    task: Task
+    nominal_model: NominalModel
+    """All that a controller may know beforehand. No drawn parameter shows in it."""
     metadata: dict[str, Any]
     render_mode: str | None
     _viewer: Viewer | None = None
@@ -37,11 +41,14 @@ class RunnerAdapter:
     ) -> None:
         if render_mode is not None:
             validation.choice("render_mode", render_mode, RENDER_MODES)
+        task_type: type[Task] = self.family.load("task")
         config: Any = validation.from_arguments(
-            self.task_type.config_type, arguments, also=_ADAPTER_ARGUMENTS
+            task_type.config_type, arguments, also=_ADAPTER_ARGUMENTS
         )
-        self.task = self.task_type(config, rows, threads)
-        horizon = min(self.task.horizon, max_episode_steps or self.task.horizon)
+        self.task = task_type(config, rows, threads)
+        self.nominal_model = self.task.nominal_model
+        horizon = self.nominal_model.horizon
+        horizon = min(horizon, max_episode_steps or horizon)
         self.runner = Runner(self.task, rows, randomization, horizon)
         self.render_mode = render_mode
         self.metadata = copy.deepcopy(self.metadata)  # wrappers write to it
@@ -72,17 +79,12 @@ class RunnerAdapter:
     @property
     def observation_names(self) -> tuple[str, ...]:
         """The name of each entry of the observation."""
-        return self.task.observation_names
+        return self.nominal_model.layout.observation_names
 
     @property
     def action_names(self) -> tuple[str, ...]:
         """The device that each entry of the action drives."""
-        return self.task.action_names
-
-    @property
-    def nominal_model(self) -> Any:
-        """All that a controller may know beforehand. No drawn parameter shows in it."""
-        return self.task.nominal_model
+        return self.nominal_model.layout.action_names
 
     @property
     def randomization(self) -> Randomization:

@@ -10,7 +10,7 @@ from gymnasium.error import ResetNeeded
 from numpy.typing import ArrayLike, NDArray
 from pettingzoo import ParallelEnv
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.envs.single import GridEnv
 
 Observations = dict[str, NDArray[np.float32]]
@@ -42,11 +42,11 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
         self.render_mode = env.render_mode
         self.possible_agents = list(env.action_names)
         self.agents: list[str] = []
-        self.state_space = space = env.task.observation_space
+        self.state_space = space = env.nominal_model.layout.observation_space()
         everything = list(range(len(env.observation_names)))
         self.observation_columns = {  # where in `state()` each agent looks
-            agent: np.array(env.task.local_columns(device) if is_local else everything)
-            for device, agent in enumerate(self.possible_agents)
+            agent: np.array(env.task.local_columns(agent) if is_local else everything)
+            for agent in self.possible_agents
         }
         self.observation_spaces = {
             agent: spaces.Box(space.low[columns], space.high[columns])

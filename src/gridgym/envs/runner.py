@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from gymnasium.error import ClosedEnvironmentError, ResetNeeded
 from numpy.typing import ArrayLike
 
-from gridgym import streams, validation
-from gridgym.arrays import Floats
-from gridgym.compiled import Call, kernel
+from gridgym.core import streams, validation
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Batch, Rows
+from gridgym.core.compiled import Call, kernel
+from gridgym.core.parameters import Sampler
+from gridgym.core.task import Task
 from gridgym.randomization import Randomization, RandomizationLike
-from gridgym.tasks.base import Batch, Rows, Task
-from gridgym.tasks.parameters import Sampler
 
 _NO_FAULT = -1
 
@@ -23,6 +23,7 @@ class Runner:
     """Runs episodes of a task in `rows` rows. Bad input raises before anything changes."""
 
     level: float
+    _randomization: Randomization
     _sampler: Sampler
 
     def __init__(
@@ -31,7 +32,7 @@ class Runner:
         self.task = task
         self.batch = task.batch
         self.rows = rows
-        self.action_space = spaces.Box(-1.0, 1.0, (len(task.action_names),), np.float32)
+        self.action_space = task.nominal_model.layout.action_space()
         self.values = np.zeros((rows, task.parameters.width))
         self.started = False
         self.closed = False
@@ -43,13 +44,14 @@ class Runner:
     @property
     def randomization(self) -> Randomization:
         """The randomisation at the present `level`, which a curriculum may set at every step."""
-        return self._sampler.randomization.at_level(self.level)
+        return self._randomization.at_level(self.level)
 
     def randomize(self, randomization: RandomizationLike) -> None:
         """Install the randomisation that each row meets at its next reset."""
-        sampler = Sampler(self.task.parameters, Randomization.parse(randomization))
+        parsed = Randomization.parse(randomization)
+        sampler = Sampler(self.task.parameters, parsed.ranges)
         self.task.check_ranges(sampler)
-        self._sampler, self.level = sampler, sampler.randomization.level
+        self._randomization, self._sampler, self.level = parsed, sampler, parsed.level
 
     def reset(
         self, rows: Rows, seeds: Mapping[int, int], options: Mapping[str, Any] | None
@@ -117,7 +119,8 @@ class Runner:
         if (fault := self._admit()) != _NO_FAULT:
             row, device = divmod(fault, shape[-1])
             place = f" in row {row}" if len(shape) > 1 else ""
-            raise ValueError(f"The action for {self.task.action_names[device]}{place} is NaN.")
+            name = self.task.nominal_model.layout.action_names[device]
+            raise ValueError(f"The action for {name}{place} is NaN.")
 
     def _require_open(self) -> None:
         if self.closed:

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 
-from gridgym.arrays import Mask
+from gridgym.core.arrays import Mask
 
 try:
     from stable_baselines3.common.vec_env import VecEnv

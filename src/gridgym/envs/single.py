@@ -15,7 +15,7 @@ Observation = NDArray[np.float32]
 
 
 class GridEnv(RunnerAdapter, gym.Env[Observation, ArrayLike]):
-    """One episode at a time of the task that a subclass names."""
+    """One episode at a time of the family that a subclass names."""
 
     metadata = {"render_modes": RENDER_MODES, "render_fps": 10}  # noqa: RUF012
 
@@ -27,7 +27,7 @@ class GridEnv(RunnerAdapter, gym.Env[Observation, ArrayLike]):
         **arguments: Any,
     ) -> None:
         self._open(arguments, randomization, render_mode)
-        self.observation_space = self.task.observation_space
+        self.observation_space = self.nominal_model.layout.observation_space()
         self.action_space = self.runner.action_space
         self._action_shape = self.runner.action_space.shape
 

@@ -2,7 +2,8 @@
 
 from gridgym.envs.single import GridEnv
 from gridgym.envs.vector import GridVectorEnv
-from gridgym.tasks.swing.task import FaultTask
+from gridgym.tasks.swing.family import FAULT
+from gridgym.tasks.swing.model import SwingModel
 
 
 class FaultEnv(GridEnv):
@@ -52,7 +53,8 @@ class FaultEnv(GridEnv):
     - `render_mode` (None): "human" or "rgb_array".
     """
 
-    task_type = FaultTask
+    family = FAULT
+    nominal_model: SwingModel
 
 
 class FaultVectorEnv(GridVectorEnv):
@@ -63,4 +65,5 @@ class FaultVectorEnv(GridVectorEnv):
     Those of `FaultEnv`, and `num_envs`, `autoreset_mode`, `threads` and `max_episode_steps`.
     """
 
-    task_type = FaultTask
+    family = FAULT
+    nominal_model: SwingModel

@@ -9,18 +9,18 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats, Mask
+from gridgym.core import validation
+from gridgym.core.arrays import Floats, Mask
+from gridgym.core.batch import Rows
 from gridgym.envs.common import RENDER_MODES, RunnerAdapter
 from gridgym.envs.runner import check_seed
 from gridgym.randomization import RandomizationLike
-from gridgym.tasks.base import Rows
 
 Observations = NDArray[np.float32]
 
 
 class GridVectorEnv(RunnerAdapter, VectorEnv[Observations, ArrayLike, NDArray[Any]]):
-    """A batch of the task that a subclass names. Row i, seeded s, replays the env seeded s + i.
+    """A batch of the family that a subclass names. Row i, seeded s, replays the env seeded s + i.
 
     Args:
         num_envs: The number of rows.
@@ -53,7 +53,7 @@ class GridVectorEnv(RunnerAdapter, VectorEnv[Observations, ArrayLike, NDArray[An
         self._open(arguments, randomization, render_mode, self.num_envs, threads, max_episode_steps)
 
         self.metadata["autoreset_mode"] = self.autoreset_mode
-        self.single_observation_space = self.task.observation_space
+        self.single_observation_space = self.nominal_model.layout.observation_space()
         self.single_action_space = self.runner.action_space
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)

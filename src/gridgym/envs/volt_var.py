@@ -2,16 +2,19 @@
 
 from gymnasium.error import ResetNeeded
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.envs.common import RunnerAdapter
 from gridgym.envs.single import GridEnv
 from gridgym.envs.vector import GridVectorEnv
+from gridgym.tasks.volt_var.family import VOLT_VAR
+from gridgym.tasks.volt_var.model import VoltVarModel
 from gridgym.tasks.volt_var.task import VoltVarTask
 
 
 class _VoltVarAdapter(RunnerAdapter):
-    task_type = VoltVarTask
+    family = VOLT_VAR
     task: VoltVarTask
+    nominal_model: VoltVarModel
 
     @property
     def backend(self) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.envs.volt_var import VoltVarVectorEnv
-from gridgym.physics.powerflow.backends import listing
+from gridgym.feeder.powerflow.backends import listing
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.model import VoltVarModel
 
@@ -85,7 +85,7 @@ def _deviation_over_a_day_pu(arguments: dict[str, Any]) -> float:
         for envs in pair:
             envs.reset(seed=0)
         nodes = np.arange(len(native.nominal_model.feeder.nodes.names))
-        shape = (native.task.horizon, 1, len(native.action_names))
+        shape = (native.nominal_model.horizon, 1, len(native.action_names))
         deviations = []
         for actions in np.random.default_rng(0).uniform(-1, 1, shape):
             for envs in pair:

@@ -1,54 +1,24 @@
 """The measures of an episode, and their statistics over many."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import scipy.special
 from numpy.typing import NDArray
 
-from gridgym.arrays import Floats
-from gridgym.evaluation.rollout import Rollout
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Rollout
+from gridgym.core.family import Family, Metric
 
 
-class Metric(NamedTuple):
-    """A column of the benchmark's table."""
-
-    title: str
-    decimals: int
-    higher_is_better: bool = False
-    is_share: bool = False
-
-
-METRICS = {
-    "return": Metric("Return", 3, higher_is_better=True),
-    "violations": Metric("Violations", 1),
-    "cost": Metric("Cost, pu", 4),
-    "loss_kw": Metric("Loss, kW", 2),
-    "failed": Metric("Failed", 3, is_share=True),
-    "in_step": Metric("In step", 3, higher_is_better=True, is_share=True),
-    "settling_time_s": Metric("Settling, s", 2),
-    "final_angle_error_rad": Metric("Final error, rad", 4),
-    "control_effort": Metric("Effort", 3),
-}
+def metrics_of(family: Family) -> dict[str, Metric]:
+    """Return all that is reported of a family's episodes."""
+    return {"return": Metric("Return", 3, higher_is_better=True), **family.metrics}
 
 
 def episode_metrics(rollout: Rollout) -> dict[str, NDArray[Any]]:
     """Return each measure for each row."""
-    if rollout.model.family == "volt_var":
-        from gridgym.tasks.volt_var import metrics as volt_var
-
-        own = volt_var.episode_metrics(rollout.info, rollout.running)
-    else:
-        from gridgym.tasks.swing import metrics as swing
-
-        own = swing.episode_metrics(
-            rollout.model,
-            rollout.observations,
-            rollout.actions,
-            rollout.info,
-            rollout.running,
-            rollout.parameters,
-        )
+    own = rollout.model.family.load("measure")(rollout)
     return {"return": rollout.rewards.sum(axis=0, where=rollout.running), **own}
 
 

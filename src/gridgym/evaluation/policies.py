@@ -5,15 +5,26 @@ import pkgutil
 import runpy
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from gridgym import baselines
 from gridgym.baselines.base import Actions, Controller, Observations
+from gridgym.core.family import NominalModel
 
 
-def as_controller(policy: Any, model: Any) -> Controller:
+class Predicting(Protocol):
+    """An agent with Stable-Baselines3's `predict`."""
+
+    def predict(self, observation: Any, /, *arguments: Any, **options: Any) -> tuple[Any, Any]: ...
+
+
+Policy: TypeAlias = str | Controller | type[Controller] | Predicting | Callable[[Any], Any]
+"""A baseline's name, a place such as "module:name", or something that maps a batch to actions."""
+
+
+def as_controller(policy: Any, model: NominalModel) -> Controller:
     """Return a controller for an env's `nominal_model`.
 
     `policy` is already resolved: a baseline's name, a `Controller` or its class, anything with
@@ -50,7 +61,7 @@ def resolve(policy: Any) -> Any:
         raise ValueError(f"Cannot load the policy {policy!r}: {error}") from error
 
 
-def with_required(policy: Any, model: Any, arguments: Mapping[str, Any]) -> dict[str, Any]:
+def with_required(policy: Any, model: NominalModel, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Add to an env's arguments those that a resolved policy asks for, in its `env_arguments`."""
     owner = baselines.available(model).get(policy) if isinstance(policy, str) else policy
     required = getattr(owner, "env_arguments", {})
@@ -60,9 +71,8 @@ def with_required(policy: Any, model: Any, arguments: Mapping[str, Any]) -> dict
     return {**arguments, **required}
 
 
-def by_name(policies: Any, model: Any) -> dict[str, Any]:
-    """Name one policy, or a list or dict of them. None stands for every baseline."""
-    policies = list(baselines.available(model)) if policies is None else policies
+def by_name(policies: Any) -> dict[str, Any]:
+    """Name one policy, or a list or dict of them."""
     if isinstance(policies, Mapping):
         named = {str(name): policy for name, policy in policies.items()}
     else:
@@ -82,7 +92,7 @@ def label(policy: Any) -> str:
 
 
 class _Function(Controller):
-    def __init__(self, model: Any, function: Callable[[Any], Any]) -> None:
+    def __init__(self, model: NominalModel, function: Callable[[Any], Any]) -> None:
         super().__init__(model)
         self._function = function
 
@@ -97,7 +107,7 @@ class _Function(Controller):
 class _Predictor(Controller):
     """Asks for deterministic actions, and carries a recurrent policy's state."""
 
-    def __init__(self, model: Any, agent: Any) -> None:
+    def __init__(self, model: NominalModel, agent: Any) -> None:
         super().__init__(model)
         self._agent = agent
         self._is_recurrent = "state" in inspect.signature(agent.predict).parameters

@@ -11,11 +11,14 @@ from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress
 
-from gridgym import validation
+from gridgym import baselines
+from gridgym.core import validation
+from gridgym.core.family import NominalModel
 from gridgym.envs.registration import DEFAULT_ENV
 from gridgym.envs.vector import GridVectorEnv
 from gridgym.evaluation import policies
 from gridgym.evaluation.metrics import episode_metrics
+from gridgym.evaluation.policies import Policy
 from gridgym.evaluation.reports import Comparison, Report
 from gridgym.evaluation.rollout import full_id, make_batch, roll_out
 from gridgym.randomization import RandomizationLike
@@ -32,7 +35,7 @@ def episode_seeds(episodes: int, seed: int = 0) -> range:
 
 
 def evaluate(
-    policy: Any,
+    policy: Policy,
     env_id: str = DEFAULT_ENV,
     episodes: int = 100,
     seed: int = 0,
@@ -69,7 +72,7 @@ def evaluate(
     with contextlib.closing(make_batch(env_id, rows, **arguments)) as envs, bar:
         controller = policies.as_controller(policy, envs.nominal_model)
         starts = range(seeds.start, seeds.stop, rows)
-        job = bar.add_task(escape(name), total=len(starts) * envs.task.horizon)
+        job = bar.add_task(escape(name), total=len(starts) * envs.nominal_model.horizon)
         for start in starts:
             batch = range(start, start + rows)
             rollout = roll_out(controller, envs, batch, options, lambda: bar.advance(job))
@@ -77,11 +80,13 @@ def evaluate(
             frames.append(pd.DataFrame({**episode_metrics(rollout), **drawn, "seed": batch}))
     table = pd.concat(frames, ignore_index=True).iloc[:episodes].rename_axis("episode")
     configuration = {**gym.spec(env_id).kwargs, **arguments}
-    return Report(name, env_id, configuration, options or {}, seed, controller.privileged, table)
+    return Report(
+        name, env_id, configuration, options or {}, seed, controller.privileged, table, envs.family
+    )
 
 
 def compare(
-    controllers: Sequence[Any] | Mapping[str, Any] | None = None,
+    controllers: Sequence[Policy] | Mapping[str, Policy] | None = None,
     env_id: str = DEFAULT_ENV,
     episodes: int = 100,
     seed: int = 0,
@@ -103,8 +108,9 @@ def compare(
     if isinstance(conditions, str):
         raise TypeError("conditions is a list, even of one name.")
     env_arguments = {k: v for k, v in arguments.items() if k not in ("options", "progress")}
-    model = nominal_model(env_id, **env_arguments) if controllers is None else None
-    named = policies.by_name(controllers, model)
+    if controllers is None:
+        controllers = list(baselines.available(nominal_model(env_id, **env_arguments)))
+    named = policies.by_name(controllers)
     if conditions is not None and not isinstance(conditions, Mapping):
         conditions = {preset: preset for preset in conditions}
     variants = {label: {"randomization": value} for label, value in (conditions or {}).items()}
@@ -119,7 +125,7 @@ def compare(
     )
 
 
-def nominal_model(env_id: str, **env_arguments: Any) -> Any:
+def nominal_model(env_id: str, **env_arguments: Any) -> NominalModel:
     """Return the `nominal_model` of an env."""
     with contextlib.closing(make_batch(env_id, 1, **env_arguments)) as probe:
         return probe.nominal_model

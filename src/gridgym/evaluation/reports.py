@@ -16,7 +16,8 @@ from rich.table import Table
 from rich.text import Text
 
 import gridgym
-from gridgym.evaluation.metrics import METRICS, interval, worst_decile
+from gridgym.core.family import Family, Metric
+from gridgym.evaluation.metrics import interval, metrics_of, worst_decile
 from gridgym.randomization import Randomization
 
 _ORACLE = "oracle"
@@ -37,6 +38,7 @@ class Report:
     seed: int
     privileged: bool
     episodes: pd.DataFrame
+    family: Family
 
     def summary(self, oracle: "Report | None" = None) -> pd.DataFrame:
         """Return each measure's mean, its 95 % interval, and the mean of its worst tenth.
@@ -44,9 +46,7 @@ class Report:
         Given the oracle's report, also the mean gap to it, with an interval paired by episode.
         """
         rows = {}
-        for key, metric in METRICS.items():
-            if key not in self.episodes:
-                continue
+        for key, metric in metrics_of(self.family).items():
             values = self.episodes[key].to_numpy(float)
             low, high = interval(values, metric.is_share)
             worst = worst_decile(values, metric.higher_is_better)
@@ -159,21 +159,25 @@ class Comparison:
 
     def _cells(self) -> list[list[str]]:
         summaries = list(self._summaries())
-        has_failures = any(s["mean"].get("failed", 0) > 0 for _, _, s in summaries)
+        family = summaries[0][1].family
+        metrics = metrics_of(family)
+        shown = {
+            key: metric
+            for key, metric in metrics.items()
+            if not metric.is_rare or any(summary.at[key, "mean"] for _, _, summary in summaries)
+        }
         rows = []
         for condition, report, summary in summaries:
             row = {"Condition": condition} if condition else {}
             row["Controller"] = report.controller + "*" * report.privileged
-            for key, statistics in summary.iterrows():
-                if key != "failed" or has_failures:
-                    row[METRICS[key].title] = _estimate(key, statistics)
-            key = "violations" if "violations" in summary.index else "return"
-            row[f"Worst 10 % {key}"] = (
-                f"{summary.at[key, 'worst_decile']:.{METRICS[key].decimals}f}"
-            )
-            if "gap" in summary:
-                gap_kw, loss_kw = summary.loc["loss_kw", ["gap", "mean"]]
-                row["Loss over oracle"] = f"{100 * gap_kw / (loss_kw - gap_kw or 1.0):+.1f} %"
+            for key, metric in shown.items():
+                row[metric.title] = _estimate(metric, summary.loc[key])
+            worst = summary.at[family.headline, "worst_decile"]
+            row[f"Worst 10 % {family.headline}"] = f"{worst:.{metrics[family.headline].decimals}f}"
+            if family.gap_metric and "gap" in summary:
+                key, title = family.gap_metric
+                gap, mean = summary.loc[key, ["gap", "mean"]]
+                row[title] = f"{100 * gap / (mean - gap or 1.0):+.1f} %"
             rows.append(row)
         return [list(rows[0]), *(list(row.values()) for row in rows)]
 
@@ -193,11 +197,11 @@ class Comparison:
         )
 
 
-def _estimate(key: str, statistics: pd.Series) -> str:
+def _estimate(metric: Metric, statistics: pd.Series) -> str:
     mean, low, high = statistics[["mean", "low", "high"]]
-    if METRICS[key].is_share:
+    if metric.is_share:
         return f"{mean:.1%} ({low:.1%} to {high:.1%})".replace("%", " %")
-    digits = METRICS[key].decimals
+    digits = metric.decimals
     return f"{mean:.{digits}f}" + ("" if np.isnan(low) else f" ± {high - mean:.{digits}f}")
 
 

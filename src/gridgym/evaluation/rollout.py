@@ -1,31 +1,16 @@
 """Running a controller through one episode in each row of a vector env."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats, Mask
 from gridgym.baselines.base import Controller
+from gridgym.core import validation
+from gridgym.core.batch import Rollout
 from gridgym.envs.registration import env_ids
 from gridgym.envs.vector import GridVectorEnv
-
-
-@dataclass(frozen=True, eq=False)
-class Rollout:
-    """Episodes side by side. A row's entries mean something only where `running` is true."""
-
-    model: Any
-    parameters: dict[str, Any]
-    observations: NDArray[np.float32]  # (steps + 1, rows, entries)
-    actions: NDArray[np.float32]  # (steps, rows, devices)
-    rewards: Floats  # (steps, rows)
-    info: dict[str, NDArray[Any]]  # (steps, rows, ...)
-    running: Mask  # (steps, rows)
 
 
 def full_id(env_id: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gridgym.arrays import Complexes
+from gridgym.core.arrays import Complexes
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.language.syntax import quote

@@ -8,7 +8,7 @@ import json
 
 import numpy as np
 
-from gridgym.arrays import Complexes, Floats, Indices
+from gridgym.core.arrays import Complexes, Floats, Indices
 from gridgym.feeder.circuit import classes, elements, phasors
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gridgym.arrays import Complexes, Mask
+from gridgym.core.arrays import Complexes, Mask
 from gridgym.feeder.circuit import each
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.network import BRANCH, Branches, LoadModel, Nodes

@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse
 from numpy.typing import NDArray
 
-from gridgym.arrays import Complexes, Floats, Indices
+from gridgym.core.arrays import Complexes, Floats, Indices
 
 GROUND = 0
 

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse
 import scipy.sparse.linalg
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.feeder.circuit import each
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgym import validation
-from gridgym.arrays import Floats, Indices
+from gridgym.core import validation
+from gridgym.core.arrays import Floats, Indices
 from gridgym.feeder.circuit import each
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError

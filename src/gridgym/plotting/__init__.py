@@ -7,8 +7,6 @@ from matplotlib.figure import Figure
 from gridgym.envs.registration import DEFAULT_ENV
 from gridgym.evaluation.protocol import nominal_model
 from gridgym.plotting.runs import Controllers, run_each
-from gridgym.plotting.swing import draw_swings
-from gridgym.plotting.volt_var import draw_day, read_interval
 
 __all__ = ["plot_episode"]
 
@@ -32,7 +30,6 @@ def plot_episode(
         **env_arguments: Passed to the env.
     """
     model = nominal_model(env_id, **env_arguments)
-    episode = model, env_id, seed, options, env_arguments
-    if model.family == "swing":
-        return draw_swings(run_each(controllers, *episode))
-    return draw_day(run_each(controllers, *episode, probe=read_interval))
+    runs = run_each(controllers, model, env_id, seed, options, env_arguments)
+    figure: Figure = model.family.load("plot")(runs)
+    return figure

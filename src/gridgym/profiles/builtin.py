@@ -4,7 +4,7 @@ from importlib import resources
 
 import numpy as np
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles.resampling import STEPS_PER_DAY
 
 SOLAR_FILE = "solar_2021.npz"

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.profiles import units, weather
 from gridgym.profiles.cells import CLOCK, Kind
 from gridgym.profiles.resampling import USUAL_STEPS_PER_DAY

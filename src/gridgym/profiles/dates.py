@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from dateutil import parser
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles.cells import CLOCK
 from gridgym.profiles.profile import LEAP_YEAR
 

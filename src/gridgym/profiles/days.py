@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
 from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR, DailySeries
 from gridgym.profiles.sources import Source, daily_multipliers
 

@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles.cells import Kind, kind_of
 from gridgym.profiles.table import Column, Rows, Table
 

@@ -3,7 +3,7 @@
 import codecs
 from dataclasses import dataclass
 
-from gridgym import validation
+from gridgym.core import validation
 
 
 @dataclass(frozen=True)

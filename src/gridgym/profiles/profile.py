@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgym import validation
-from gridgym.arrays import Floats
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
 
 # Stand-ins for series that have a calendar but no year of their own.
 COMMON_YEAR = 2001

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
 from gridgym.profiles import weather
 from gridgym.profiles.columns import time_columns, value_columns
 from gridgym.profiles.numerals import read_numbers

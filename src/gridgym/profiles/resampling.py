@@ -5,8 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridgym import validation
-from gridgym.arrays import Floats
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
 
 STEPS_PER_DAY = 96
 STEP_MINUTES = 15.0

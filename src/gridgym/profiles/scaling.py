@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles import units
 from gridgym.profiles.resampling import STEPS_PER_DAY
 

@@ -13,8 +13,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridgym import validation
-from gridgym.arrays import Floats
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
 from gridgym.profiles import scaling
 from gridgym.profiles.builtin import BUILT_IN
 from gridgym.profiles.options import ReadOptions

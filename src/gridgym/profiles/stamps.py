@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles.dates import DAY_S, EPOCH, HOUR_S, read_written
 from gridgym.profiles.numerals import read_numbers
 from gridgym.profiles.options import ReadOptions

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.arrays import Floats
+from gridgym.core.arrays import Floats
 from gridgym.profiles.dates import DAY_S, EPOCH, HOUR_S
 from gridgym.profiles.options import ReadOptions
 from gridgym.profiles.profile import Profile

@@ -1,1 +1,1 @@
-"""Frames of running episodes. Matplotlib is imported when the first one is drawn."""
+"""What every family draws with. Matplotlib is imported when the first picture is drawn."""

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats
-from gridgym.compiled import Call, kernel
-from gridgym.tasks.base import Task
+from gridgym.core import validation
+from gridgym.core.arrays import Floats
+from gridgym.core.compiled import Call, kernel
+from gridgym.core.task import Task
 
 _MOST_SAMPLES = 2000  # more than a frame has columns of pixels
 
@@ -26,8 +26,12 @@ class Tape:
 
     def __init__(self, task: Task, rows: int, entries: int) -> None:
         self._task, self._entries, batch = task, entries, task.batch
-        self._stride = -(-task.horizon // _MOST_SAMPLES)
-        shape = (-(-task.horizon // self._stride) + 1, rows, entries + len(batch.info))
+        self._stride = -(-task.nominal_model.horizon // _MOST_SAMPLES)
+        shape = (
+            -(-task.nominal_model.horizon // self._stride) + 1,
+            rows,
+            entries + len(batch.info),
+        )
         validation.fits_in_memory(f"Rendering {rows:,} envs", 4.0 * np.prod(shape))
         self._samples = np.zeros(shape, np.float32)
         self.record = Call(

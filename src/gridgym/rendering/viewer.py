@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym import validation
+from gridgym.core import validation
+from gridgym.core.parameters import Values
+from gridgym.core.task import Task
 from gridgym.rendering.tape import Tape
-from gridgym.tasks.base import Task
-from gridgym.tasks.parameters import Values
 
 if TYPE_CHECKING:
     from gridgym.rendering.window import Window
@@ -27,8 +27,7 @@ class Viewer:
     def __init__(self, task: Task, values: Values, mode: str, fps: float) -> None:
         self._task, self._values, self._fps = task, values, fps
         self._is_live = mode == "human"
-        has_traces = task.nominal_model.family == "swing"
-        self._tape = Tape(task, len(values), 2 * len(task.action_names)) if has_traces else None
+        self._tape = Tape(task, len(values), task.traced_entries) if task.traced_entries else None
 
     def update(self) -> None:
         """Take note of a reset or a step."""
@@ -62,13 +61,8 @@ class Viewer:
     @cached_property
     def _draw(self) -> Callable[[int], list[Frame]]:
         """Draws so many rows, from the first on."""
-        if self._tape:
-            from gridgym.rendering.swing import SwingScene
-
-            return SwingScene(self._task, self._values, self._tape).frames
-        from gridgym.rendering.volt_var import FeederScene
-
-        return FeederScene(cast(Any, self._task)).frames
+        scene = self._task.nominal_model.family.load("scene")
+        return scene(self._task, self._values, self._tape).frames  # type: ignore[no-any-return]
 
     @cached_property
     def _window(self) -> "Window":

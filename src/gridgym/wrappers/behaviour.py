@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.envs.common import RunnerAdapter
 from gridgym.randomization import Randomization, RandomizationLike
 
@@ -24,7 +24,7 @@ class Behaviour:
         self._base: RunnerAdapter = env.unwrapped
 
 
-class Randomizing(Behaviour):
+class DomainRandomization(Behaviour):
     """Draws the env's hidden parameters at each reset, autoresets included.
 
     Args:
@@ -38,7 +38,7 @@ class Randomizing(Behaviour):
         if randomization is not None:
             self._base.randomization = randomization
         elif not self._base.randomization.ranges:
-            self._base.randomization = self._base.task.full_randomization
+            self._base.randomization = self._base.family.conditions[-1]
 
     @property
     def randomization(self) -> Randomization:
@@ -46,7 +46,7 @@ class Randomizing(Behaviour):
         return self._base.randomization
 
 
-class Widening(Randomizing):
+class Curriculum(DomainRandomization):
     """Widens the randomisation from nominal to full. Rows meet a new level at their next reset.
 
     Args:
@@ -87,7 +87,7 @@ class Widening(Randomizing):
         return result
 
 
-class SixValues(Behaviour):
+class SafetyGymnasiumStep(Behaviour):
     """Steps as Safety-Gymnasium does: observation, reward, cost, terminated, truncated, info."""
 
     def step(self, action: Any) -> Any:
@@ -98,7 +98,7 @@ class SixValues(Behaviour):
         return observation, reward, cost, terminated, truncated, info
 
 
-class Projecting(Behaviour):
+class SafeAction(Behaviour):
     """Moves each Volt-VAR action to the nearest one predicted to keep the voltages in band.
 
     It predicts with MPC's adapted model, so it sees only the nominal model and the observations.
@@ -108,11 +108,10 @@ class Projecting(Behaviour):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        if self._base.nominal_model.family != "volt_var":
+        projector = self._base.family.load("safety")
+        if projector is None:
             raise TypeError("SafeAction is for the Volt-VAR envs.")
-        from gridgym.baselines.volt_var.projection import Projector
-
-        self._projector = Projector(self._base.nominal_model, self._base.runner.rows)
+        self._projector = projector(self._base.nominal_model, self._base.runner.rows)
         self.applied_action = np.zeros(env.action_space.shape, np.float32)
 
     def step(self, action: Any) -> Any:

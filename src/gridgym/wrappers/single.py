@@ -21,17 +21,17 @@ class _Wrapper(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs)
         return wrapper
 
 
-class DomainRandomization(behaviour.Randomizing, _Wrapper):
-    __doc__ = behaviour.Randomizing.__doc__
+class DomainRandomization(behaviour.DomainRandomization, _Wrapper):
+    __doc__ = behaviour.DomainRandomization.__doc__
 
 
-class Curriculum(behaviour.Widening, _Wrapper):
-    __doc__ = behaviour.Widening.__doc__
+class Curriculum(behaviour.Curriculum, _Wrapper):
+    __doc__ = behaviour.Curriculum.__doc__
 
 
-class SafetyGymnasiumStep(behaviour.SixValues, _Wrapper):
-    __doc__ = behaviour.SixValues.__doc__
+class SafetyGymnasiumStep(behaviour.SafetyGymnasiumStep, _Wrapper):
+    __doc__ = behaviour.SafetyGymnasiumStep.__doc__
 
 
-class SafeAction(behaviour.Projecting, _Wrapper):
-    __doc__ = behaviour.Projecting.__doc__
+class SafeAction(behaviour.SafeAction, _Wrapper):
+    __doc__ = behaviour.SafeAction.__doc__

@@ -5,17 +5,17 @@ from gymnasium.vector import VectorWrapper
 from gridgym.wrappers import behaviour
 
 
-class DomainRandomization(behaviour.Randomizing, VectorWrapper):
-    __doc__ = behaviour.Randomizing.__doc__
+class DomainRandomization(behaviour.DomainRandomization, VectorWrapper):
+    __doc__ = behaviour.DomainRandomization.__doc__
 
 
-class Curriculum(behaviour.Widening, VectorWrapper):
-    __doc__ = behaviour.Widening.__doc__
+class Curriculum(behaviour.Curriculum, VectorWrapper):
+    __doc__ = behaviour.Curriculum.__doc__
 
 
-class SafetyGymnasiumStep(behaviour.SixValues, VectorWrapper):
-    __doc__ = behaviour.SixValues.__doc__
+class SafetyGymnasiumStep(behaviour.SafetyGymnasiumStep, VectorWrapper):
+    __doc__ = behaviour.SafetyGymnasiumStep.__doc__
 
 
-class SafeAction(behaviour.Projecting, VectorWrapper):
-    __doc__ = behaviour.Projecting.__doc__
+class SafeAction(behaviour.SafeAction, VectorWrapper):
+    __doc__ = behaviour.SafeAction.__doc__

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gridgym.arrays import Floats, Indices
 from gridgym.baselines.volt_var.optimization import (
     Limits,
     loss_hessian,
     require_direct_control,
     voltage_limits,
 )
+from gridgym.core.arrays import Floats, Indices
 from gridgym.profiles import STEPS_PER_DAY
 from gridgym.tasks.volt_var.model import Reading, VoltVarModel
 from gridgym.tasks.volt_var.simulator import Linearization, OperatingPoint, Simulator

@@ -6,12 +6,14 @@ from typing import Any, ClassVar
 import numpy as np
 
 from gridgym.baselines.base import Actions, Controller, Observations
+from gridgym.tasks.volt_var.model import VoltVarModel
 
 
 class Zero(Controller):
     """No reactive power."""
 
     env_arguments: ClassVar[Mapping[str, Any]] = {"local_control": None}
+    model: VoltVarModel
 
     def act(self, observations: Observations) -> Actions:
         needed = self.env_arguments["local_control"]

@@ -5,10 +5,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gridgym import validation
 from gridgym.baselines.base import Actions, Controller, Observations
 from gridgym.baselines.volt_var.adaptation import AdaptedModel
 from gridgym.baselines.volt_var.optimization import Limits, minimize
+from gridgym.core import validation
 from gridgym.tasks.volt_var.model import VoltVarModel
 
 

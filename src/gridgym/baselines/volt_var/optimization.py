@@ -7,7 +7,7 @@ import numpy as np
 import scipy.optimize
 import scipy.sparse
 
-from gridgym.arrays import Floats, Indices
+from gridgym.core.arrays import Floats, Indices
 from gridgym.tasks.volt_var.model import VoltVarModel
 from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
 

@@ -5,7 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gridgym.arrays import Floats, Indices
 from gridgym.baselines.base import Actions, Controller, Observations
 from gridgym.baselines.volt_var.optimization import (
     loss_hessian,
@@ -13,7 +12,8 @@ from gridgym.baselines.volt_var.optimization import (
     require_direct_control,
     voltage_limits,
 )
-from gridgym.physics.powerflow.opendss import OpenDSSEngine
+from gridgym.core.arrays import Floats, Indices
+from gridgym.feeder.powerflow.opendss import OpenDSSEngine
 from gridgym.profiles import STEPS_PER_DAY
 from gridgym.tasks.volt_var.model import VoltVarModel
 from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator

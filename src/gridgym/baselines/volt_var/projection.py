@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.arrays import Floats
 from gridgym.baselines.volt_var.adaptation import AdaptedModel
 from gridgym.baselines.volt_var.optimization import minimize
+from gridgym.core.arrays import Floats
 from gridgym.tasks.volt_var.model import VoltVarModel
 
 

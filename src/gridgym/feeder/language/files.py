@@ -6,7 +6,7 @@ from pathlib import Path, PureWindowsPath
 
 from bs4.dammit import UnicodeDammit
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.feeder.errors import FeederError
 
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.feeder import contexts
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.language.syntax import Parameter

@@ -3,8 +3,8 @@
 import dataclasses
 import math
 
-from gridgym import validation
-from gridgym.physics.swing import cases
+from gridgym.core import validation
+from gridgym.dynamics.classical import cases
 
 CASES = ("smib", "wscc9", "ieee39")
 REWARDS = ("default", "paper")

@@ -2,15 +2,18 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridgym.arrays import Floats
-from gridgym.physics.swing.equilibrium import equilibria
+from gridgym.core.arrays import Floats
+from gridgym.core.family import Family
+from gridgym.core.layout import Layout, Term
+from gridgym.dynamics.classical.equilibrium import equilibria
 from gridgym.tasks.swing import parameters
 from gridgym.tasks.swing.config import FaultConfig
+from gridgym.tasks.swing.family import FAULT
 from gridgym.tasks.swing.residual import Equation, physics_residual
 
 HOLD_ACTION = 0.5
@@ -44,7 +47,7 @@ class SwingModel:
         speed_limit: Where observed speeds saturate, in that unit.
     """
 
-    family = "swing"  # names its module of baselines
+    family: ClassVar[Family] = FAULT
 
     def __init__(self, config: FaultConfig) -> None:
         self.case = case = config.build_case()
@@ -53,12 +56,6 @@ class SwingModel:
         self.fault_onset_s, self.frequency_hz = float(config.fault_onset_s), case.frequency_hz
         self.first_control_step = config.first_control_step
         self.machine_names = tuple(f"G{i + 1}" for i in range(case.machines))
-        self.observation_names = tuple(
-            f"{machine}.{quantity}" + (f"[-{age}]" if age else "")
-            for age in reversed(range(config.history))
-            for quantity in ("angle", "speed")
-            for machine in self.machine_names
-        )
         self.hold_action = np.full(case.machines, HOLD_ACTION, np.float32)
 
         before, after = equilibria(case), equilibria(case, open_branch=case.default_trip)
@@ -73,6 +70,18 @@ class SwingModel:
         self.omega_n_rad_s = math.sqrt(modes[0 if case.infinite_bus else 1])
         drift_rad_s = config.duration_s * case.centre_weights @ (self.p_m_pu / self.inertia)
         self.speed_limit = max(_LEAST_SPEED_LIMIT, math.ceil(drift_rad_s / self.omega_n_rad_s))
+        self.layout = self._lay_out(config.history)
+        self.observation_names = self.layout.observation_names
+
+    def _lay_out(self, history: int) -> Layout:
+        machines, terms = self.machine_names, []
+        own = {machine: [index] for index, machine in enumerate(machines)}
+        for age in reversed(range(history)):
+            for quantity, limit in (("angle", ANGLE_LIMIT_RAD), ("speed", self.speed_limit)):
+                name = f"{quantity}[-{age}]" if age else quantity
+                entries = tuple(f"{machine}.{name}" for machine in machines)
+                terms.append(Term(name, entries, -limit, limit, own))
+        return Layout(terms, {"turbines": machines})
 
     def latest(self, observations: ArrayLike) -> Floats:
         """Return the newest angles and speeds of stacked observations, (..., 2 × machines)."""

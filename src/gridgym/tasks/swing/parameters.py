@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from gridgym.physics.swing.cases import Case
-from gridgym.physics.swing.equilibrium import Equilibria, equilibria
-from gridgym.randomization import Uniform
-from gridgym.tasks.parameters import Choice, ParameterSpace, Quantity, Sampler, Values
+from gridgym.core.parameters import Choice, ParameterSpace, Quantity, Sampler, Values
+from gridgym.core.ranges import Uniform
+from gridgym.dynamics.classical.cases import Case
+from gridgym.dynamics.classical.equilibrium import Equilibria, equilibria
 from gridgym.tasks.swing.config import MOST_DAMPING_PU, FaultConfig
 
 # The columns of a row of values. The last two hold a bus's index and one more than a branch's.

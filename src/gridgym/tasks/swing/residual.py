@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gridgym.arrays import Complexes, Floats
-from gridgym.compiled import inline, kernel
-from gridgym.physics import lanes
-from gridgym.physics.lanes import LANES, block_count, load, store
-from gridgym.physics.swing.integrator import electrical_power
+from gridgym.core import lanes
+from gridgym.core.arrays import Complexes, Floats
+from gridgym.core.compiled import inline, kernel
+from gridgym.core.lanes import LANES, block_count, load, store
+from gridgym.dynamics.classical.integrator import electrical_power
 
 if TYPE_CHECKING:
     from gridgym.tasks.swing.model import SwingModel

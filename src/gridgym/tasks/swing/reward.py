@@ -2,10 +2,10 @@
 
 import math
 
-from gridgym.compiled import inline
-from gridgym.physics.lane_math import clip, log, maximum, store_where
-from gridgym.physics.lanes import Lanes, imag, load, real, splat, sqrt, where
-from gridgym.physics.swing.integrator import Swing
+from gridgym.core.compiled import inline
+from gridgym.core.lane_math import clip, log, maximum, store_where
+from gridgym.core.lanes import Lanes, imag, load, real, splat, sqrt, where
+from gridgym.dynamics.classical.integrator import Swing
 from gridgym.tasks.swing.model import ANGLE_LIMIT_RAD
 from gridgym.tasks.swing.state import Episodes, Rules
 

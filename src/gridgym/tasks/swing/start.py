@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from gridgym.compiled import Share, inline, kernel
-from gridgym.physics.lanes import LANES
-from gridgym.physics.swing.equilibrium import Solver, own_solver, settle
-from gridgym.physics.swing.integrator import Swing, longest_substep_s, put_coupling
-from gridgym.physics.swing.network import NONE, assemble, reduce
-from gridgym.tasks.base import Batch
-from gridgym.tasks.parameters import Values
+from gridgym.core.batch import Batch
+from gridgym.core.compiled import Share, inline, kernel
+from gridgym.core.lanes import LANES
+from gridgym.core.parameters import Values
+from gridgym.dynamics.classical.equilibrium import EquilibriumSolver, own_solver, settle
+from gridgym.dynamics.classical.integrator import Swing, longest_substep_s, put_coupling
+from gridgym.dynamics.classical.network import NONE, assemble, reduce
 from gridgym.tasks.swing.config import TIME_TOLERANCE_S
 from gridgym.tasks.swing.parameters import (
     DAMPING,
@@ -31,7 +31,7 @@ def start(
     rules: Rules,
     swing: Swing,
     episodes: Episodes,
-    solvers: Solver,
+    solvers: EquilibriumSolver,
     share: Share,
 ) -> None:
     """Put each active row at the equilibrium of its `values`, with its fault to come."""
@@ -83,7 +83,7 @@ def start(
 
 
 @inline
-def _aim(episodes: Episodes, block: int, lane: int, solver: Solver) -> None:
+def _aim(episodes: Episodes, block: int, lane: int, solver: EquilibriumSolver) -> None:
     """Give a row's reward a clean memory, and the solver's equilibrium as its target."""
     n, pair = len(solver.dispatch_pu), 0
     for i in range(n):

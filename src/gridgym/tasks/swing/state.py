@@ -2,8 +2,8 @@
 
 from typing import NamedTuple, Self
 
-from gridgym.arrays import Floats
-from gridgym.physics import lanes
+from gridgym.core import lanes
+from gridgym.core.arrays import Floats
 
 # The rows of `Batch.info`: these, then a run of one per machine for each of `PER_MACHINE`.
 COST, DAMPING_RATIO, FIRST_PER_MACHINE = range(3)

@@ -2,11 +2,11 @@
 
 import math
 
-from gridgym.compiled import Share, inline, kernel
-from gridgym.physics.lane_math import clip, mark_where, maximum, minimum, store_where
-from gridgym.physics.lanes import LANES, Lanes, any_lane, load, splat, store, where
-from gridgym.physics.swing.integrator import Swing, advance
-from gridgym.tasks.base import Batch
+from gridgym.core.batch import Batch
+from gridgym.core.compiled import Share, inline, kernel
+from gridgym.core.lane_math import clip, mark_where, maximum, minimum, store_where
+from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, store, where
+from gridgym.dynamics.classical.integrator import Swing, advance
 from gridgym.tasks.swing.model import ANGLE_LIMIT_RAD, HOLD_ACTION
 from gridgym.tasks.swing.residual import Equation, write_residual
 from gridgym.tasks.swing.reward import DAMPING_RATIO_WEIGHT, damping_ratio, distance

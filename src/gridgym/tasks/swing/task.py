@@ -1,18 +1,18 @@
 """The fault task, as the runner sees it."""
 
 import numpy as np
-from gymnasium import spaces
 
-from gridgym import validation
-from gridgym.compiled import SharedCall
-from gridgym.physics.lanes import LANES, block_count
-from gridgym.physics.swing.equilibrium import Solver
-from gridgym.physics.swing.integrator import Swing
-from gridgym.tasks.base import Batch, Rows, Task
-from gridgym.tasks.parameters import Sampler, Values
+from gridgym.core import validation
+from gridgym.core.batch import Batch, Rows
+from gridgym.core.compiled import SharedCall
+from gridgym.core.lanes import LANES, block_count
+from gridgym.core.parameters import Sampler, Values
+from gridgym.core.task import Task
+from gridgym.dynamics.classical.equilibrium import EquilibriumSolver
+from gridgym.dynamics.classical.integrator import Swing
 from gridgym.tasks.swing import parameters, state
 from gridgym.tasks.swing.config import FaultConfig
-from gridgym.tasks.swing.model import ANGLE_LIMIT_RAD, SwingModel
+from gridgym.tasks.swing.model import SwingModel
 from gridgym.tasks.swing.reward import worst_reward
 from gridgym.tasks.swing.start import start
 from gridgym.tasks.swing.state import Episodes, Rules
@@ -25,24 +25,25 @@ class FaultTask(Task):
     """Keep machines in step through a fault, and bring them to rest after it."""
 
     config_type = FaultConfig
-    full_randomization = "Machines"
     flag_name = "fault_on"
 
     nominal_model: SwingModel
 
     def __init__(self, config: FaultConfig, rows: int, threads: int) -> None:
         self.nominal_model = model = SwingModel(config)
-        self.horizon, self.parameters = model.horizon, model.parameter_space
-        self.observation_names, self.action_names = model.observation_names, model.machine_names
+        self.parameters = model.parameter_space
         case, n, blocks = model.case, model.case.machines, block_count(rows)
 
-        limits = np.tile(np.repeat([ANGLE_LIMIT_RAD, model.speed_limit], n), config.history)
-        self.observation_space = spaces.Box(-limits.astype("f4"), limits.astype("f4"))
+        self.traced_entries = 2 * n
         self.info_entries = {"cost": state.COST, "damping_ratio": state.DAMPING_RATIO}
         for name, run in _PER_MACHINE_INFO.items():
             first = state.FIRST_PER_MACHINE + run * n
             self.info_entries[name] = first if n == 1 else slice(first, first + n)
-        sizes = n, len(limits), state.FIRST_PER_MACHINE + len(state.PER_MACHINE) * n
+        sizes = (
+            n,
+            len(model.observation_names),
+            state.FIRST_PER_MACHINE + len(state.PER_MACHINE) * n,
+        )
 
         one_block = (
             *Batch.allocate(LANES, *sizes),
@@ -54,7 +55,7 @@ class FaultTask(Task):
         self._values = parameters.completed(case, np.empty((blocks * LANES, 0)))
         rules, batch = _rules(config, model), self.batch
         swing, episodes = Swing.allocate(blocks, n), Episodes.allocate(blocks, n)
-        solvers = Solver.allocate(case, min(threads, blocks))
+        solvers = EquilibriumSolver.allocate(case, min(threads, blocks))
         sharing = {"blocks": blocks, "threads": threads}
         self._start = SharedCall(
             start, batch, self._values, rules, swing, episodes, solvers, **sharing
@@ -67,9 +68,6 @@ class FaultTask(Task):
 
     def step(self) -> None:
         self._step()
-
-    def local_columns(self, device: int) -> list[int]:
-        return list(range(device, len(self.observation_names), len(self.action_names)))
 
     def check_ranges(self, sampler: Sampler) -> None:
         self.check_values(parameters.spanning_values(sampler))

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from gridgym import validation
+from gridgym.core import validation
 from gridgym.feeder.plants import Inverter
-from gridgym.physics.powerflow.backends import BACKENDS
+from gridgym.feeder.powerflow.backends import BACKENDS
 from gridgym.profiles import STEPS_PER_DAY
 
 SOUND_PU = (0.5, 1.5)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.arrays import Floats
-from gridgym.compiled import inline, kernel
-from gridgym.physics.lane_math import clip, magnitude, mark_where, maximum, store_where
-from gridgym.physics.lanes import Lanes, any_lane, load, splat, store
-from gridgym.physics.powerflow.engine import Flow
+from gridgym.core.arrays import Floats
+from gridgym.core.compiled import inline, kernel
+from gridgym.core.lane_math import clip, magnitude, mark_where, maximum, store_where
+from gridgym.core.lanes import Lanes, any_lane, load, splat, store
+from gridgym.feeder.powerflow.engine import Flow
 
 _FULL_BOOST_PU, _DEAD_BAND_PU, _FULL_BUCK_PU = 0.92, (0.98, 1.02), 1.08
 _FULL_SHARE = 0.44  # of the kVA rating

@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym import streams
-from gridgym.arrays import Floats
-from gridgym.compiled import ZERO, Share, inline, kernel
-from gridgym.physics.lane_math import magnitude, mark_where, maximum, minimum, store_where
-from gridgym.physics.lanes import LANES, any_lane, load, splat, store, where
-from gridgym.physics.powerflow.engine import Flow
-from gridgym.physics.powerflow.problem import FIRST_SHAPE
-from gridgym.physics.powerflow.solver import solve_block
+from gridgym.core import streams
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Batch
+from gridgym.core.compiled import ZERO, Share, inline, kernel
+from gridgym.core.lane_math import magnitude, mark_where, maximum, minimum, store_where
+from gridgym.core.lanes import LANES, any_lane, load, splat, store, where
+from gridgym.feeder.powerflow.engine import Flow
+from gridgym.feeder.powerflow.problem import FIRST_SHAPE
+from gridgym.feeder.powerflow.solver import solve_block
 from gridgym.profiles import STEPS_PER_DAY
-from gridgym.tasks.base import Batch
 from gridgym.tasks.volt_var.config import SOUND_PU
 from gridgym.tasks.volt_var.droop import Droop, settle
 

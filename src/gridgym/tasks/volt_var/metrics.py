@@ -1,16 +1,16 @@
 """What is reported of a Volt-VAR episode."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.arrays import Mask
+from gridgym.core.batch import Rollout
 
 
-def episode_metrics(info: Mapping[str, NDArray[Any]], running: Mask) -> dict[str, NDArray[Any]]:
-    """Reduce each row's `info`, (steps, rows), over the steps that belong to its episode."""
+def measure(rollout: Rollout) -> dict[str, NDArray[Any]]:
+    """Reduce each row's `info` over the steps that belong to its episode."""
+    info, running = rollout.info, rollout.running
     solved = running & info["converged"]
     solved_steps = np.maximum(solved.sum(axis=0), 1)
     return {

@@ -1,18 +1,22 @@
 """The nominal model: all that a Volt-VAR controller may know beforehand."""
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from gridgym import validation
-from gridgym.arrays import Floats, Indices
+from gridgym.core import validation
+from gridgym.core.arrays import Floats, Indices
+from gridgym.core.family import Family
+from gridgym.core.layout import Layout, Term
 from gridgym.feeder.model import load_feeder
-from gridgym.physics.powerflow.backends import NativeFit, fit_native, listing
-from gridgym.physics.powerflow.problem import Problem
+from gridgym.feeder.powerflow.backends import NativeFit, fit_native, listing
+from gridgym.feeder.powerflow.problem import Problem
 from gridgym.profiles import STEPS_PER_DAY, build_days
 from gridgym.tasks.volt_var.config import VoltVarConfig
+from gridgym.tasks.volt_var.family import VOLT_VAR
+from gridgym.tasks.volt_var.kernels import MAX_READING_PU
 from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
 
 
@@ -48,7 +52,7 @@ class VoltVarModel:
         kva: Each inverter's rating.
     """
 
-    family = "volt_var"  # names its module of baselines
+    family: ClassVar[Family] = VOLT_VAR
     horizon = STEPS_PER_DAY
 
     def __init__(self, config: VoltVarConfig) -> None:
@@ -79,11 +83,25 @@ class VoltVarModel:
         self.kw = np.array([inverter.kw for inverter in feeder.inverters])
         self.kva = np.array([inverter.kva for inverter in feeder.inverters])
         self.action_names = tuple(inverter.name for inverter in feeder.inverters)
-        self.observation_names = (
-            *(f"v_pu[{name}]" for name in self.channel_names),
-            *(f"pv_share[{name}]" for name in self.action_names),
-            "time_of_day",
-        )
+        self.layout = self._lay_out()
+        self.observation_names = self.layout.observation_names
+
+    def _lay_out(self) -> Layout:
+        channel_of = np.arange(len(self.channel_names)).repeat(np.diff(self.channel_starts))
+        channels = dict(zip(self.nodes.tolist(), channel_of.tolist(), strict=True))
+        own_voltages = {
+            plant.name: sorted(
+                {channels[n] for n in plant.phases(self.feeder.nodes) if n in channels}
+            )
+            for plant in self.feeder.inverters
+        }
+        own = {name: [index] for index, name in enumerate(self.action_names)}
+        terms = [
+            Term.labelled("v_pu", self.channel_names, 0.0, MAX_READING_PU, own_voltages),
+            Term.labelled("pv_share", self.action_names, 0.0, 1.0, own),
+            Term("time_of_day", ("time_of_day",), 0.0, 1.0),
+        ]
+        return Layout(terms, {"vars": self.action_names})
 
     @cached_property
     def native_fit(self) -> NativeFit:
@@ -103,9 +121,9 @@ class VoltVarModel:
 
     def read(self, observations: ArrayLike) -> Reading:
         """Take a batch of observations apart."""
-        rows, channels = np.atleast_2d(np.asarray(observations, float)), len(self.channel_names)
-        step = np.rint(rows[:, -1] * STEPS_PER_DAY).astype(np.intp)
-        return Reading(rows[:, :channels], rows[:, channels:-1], step)
+        rows, at = np.atleast_2d(np.asarray(observations, float)), self.layout.observed
+        step = np.rint(rows[:, at["time_of_day"].start] * STEPS_PER_DAY).astype(np.intp)
+        return Reading(rows[:, at["v_pu"]], rows[:, at["pv_share"]], step)
 
     def measure(self, node_values: Floats) -> Floats:
         """Average values at `nodes`, on the last axis, as the observation does."""

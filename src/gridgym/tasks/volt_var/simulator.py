@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from gridgym.arrays import Floats
-from gridgym.physics.lanes import LANES
-from gridgym.physics.powerflow import load_laws
-from gridgym.physics.powerflow.engine import Engine
-from gridgym.physics.powerflow.problem import FIRST_SHAPE
+from gridgym.core.arrays import Floats
+from gridgym.core.lanes import LANES
+from gridgym.feeder.powerflow import load_laws
+from gridgym.feeder.powerflow.engine import Engine
+from gridgym.feeder.powerflow.problem import FIRST_SHAPE
 
 if TYPE_CHECKING:
     from gridgym.tasks.volt_var.model import VoltVarModel

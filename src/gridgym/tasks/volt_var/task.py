@@ -1,18 +1,16 @@
 """The Volt-VAR task."""
 
 import numpy as np
-from gymnasium import spaces
 
-from gridgym import streams, validation
-from gridgym.arrays import Floats
+from gridgym.core import lanes, streams, validation
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Batch, Rows
+from gridgym.core.lanes import LANES
+from gridgym.core.parameters import Choice, ParameterSpace, Quantity, Values
+from gridgym.core.task import Task
 from gridgym.feeder.errors import FeederError
-from gridgym.physics import lanes
-from gridgym.physics.lanes import LANES
-from gridgym.physics.powerflow.engine import Engine
-from gridgym.physics.powerflow.opendss import OpenDSSEngine
-from gridgym.profiles import STEPS_PER_DAY
-from gridgym.tasks.base import Batch, Rows, Task
-from gridgym.tasks.parameters import Choice, ParameterSpace, Quantity, Values
+from gridgym.feeder.powerflow.engine import Engine
+from gridgym.feeder.powerflow.opendss import OpenDSSEngine
 from gridgym.tasks.volt_var import kernels
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.droop import Droop
@@ -26,9 +24,7 @@ class VoltVarTask(Task):
     """A day of 15-minute intervals on a feeder. `VoltVarEnv` gives the definition."""
 
     config_type = VoltVarConfig
-    full_randomization = "Both"
     flag_name = "converged"
-    horizon = STEPS_PER_DAY
     nominal_model: VoltVarModel
 
     def __init__(self, config: VoltVarConfig, rows: int, threads: int) -> None:
@@ -38,18 +34,15 @@ class VoltVarTask(Task):
                 "The feeder has no PVSystem to control. List some inverters: "
                 "inverters=[{'bus': ..., 'kw': ..., 'kva': ...}]."
             )
-        self.observation_names, self.action_names = model.observation_names, model.action_names
         self.info_entries = {name: entry for entry, name in enumerate(kernels.INFO_NAMES)}
         self.parameters = parameter_space(model)
-        channels, entries = len(model.channel_names), len(self.observation_names)
-        high = np.where(np.arange(entries) < channels, kernels.MAX_READING_PU, 1.0)
-        self.observation_space = spaces.Box(0.0, high.astype(np.float32), dtype=np.float32)
+        channels, entries = len(model.channel_names), len(model.observation_names)
 
         validation.fits_in_memory(
             f"A batch of {rows:,} envs", 4.0 * rows * (entries + config.delay_steps * channels)
         )
         self.engine = _engine(model, rows, threads)
-        self.batch = Batch.allocate(rows, len(self.action_names), entries, len(self.info_entries))
+        self.batch = Batch.allocate(rows, len(model.action_names), entries, len(self.info_entries))
         self._supply = self._make_supply()
         parts = (
             self.batch,
@@ -73,16 +66,12 @@ class VoltVarTask(Task):
     def step(self) -> None:
         self._step()
 
-    def local_columns(self, device: int) -> list[int]:
+    def local_columns(self, device: str) -> list[int]:
         model = self.nominal_model
-        inverter = model.feeder.inverters[device]
-        if inverter.bus not in model.feeder.buses:
-            raise ValueError(
-                f"{inverter.name} cannot observe its own voltage: add {inverter.bus!r} to buses."
-            )
-        own_nodes = np.isin(model.nodes, inverter.phases(model.feeder.nodes))
-        own_channels = model.measure(own_nodes.astype(float)).nonzero()[0].tolist()
-        return [*own_channels, len(model.channel_names) + device, len(self.observation_names) - 1]
+        bus = model.feeder.inverters[model.action_names.index(device)].bus
+        if bus not in model.feeder.buses:
+            raise ValueError(f"{device} cannot observe its own voltage: add {bus!r} to buses.")
+        return super().local_columns(device)
 
     def node_voltages(self) -> dict[str, Floats]:
         """Return each node's voltage magnitude in pu, for every row. A failed row has zeros."""
@@ -94,7 +83,7 @@ class VoltVarTask(Task):
     def inverter_kvar(self) -> Floats:
         """Return the vars that each inverter injects, (rows, inverters)."""
         first = self.nominal_model.problem.first_kvar
-        return self.engine.inputs()[:, first : first + len(self.action_names)]
+        return self.engine.inputs()[:, first : first + len(self.nominal_model.kva)]
 
     def close(self) -> None:
         self.engine.close()

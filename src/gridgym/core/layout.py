@@ -1,0 +1,82 @@
+"""Where each entry of the observation and the action lies, worked out once from their parts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A run of entries in the observation.
+
+    Attributes:
+        entries: The name of each.
+        low, high: Their bounds, as one number or one each.
+        seen_by: The entries that each device measures itself. None if every device sees them all.
+    """
+
+    name: str
+    entries: tuple[str, ...]
+    low: ArrayLike
+    high: ArrayLike
+    seen_by: Mapping[str, Sequence[int]] | None = None
+
+    @classmethod
+    def labelled(
+        cls,
+        name: str,
+        labels: Iterable[str],
+        low: ArrayLike,
+        high: ArrayLike,
+        seen_by: Mapping[str, Sequence[int]] | None = None,
+    ) -> Self:
+        """Return a term whose entries are called ``name[label]``."""
+        return cls(name, tuple(f"{name}[{label}]" for label in labels), low, high, seen_by)
+
+
+class Layout:
+    """The observation as its terms side by side, and the action as its groups of devices.
+
+    Attributes:
+        observed: The columns of each term, by its name.
+        driven: The columns of each group, by its name.
+    """
+
+    def __init__(self, terms: Sequence[Term], groups: Mapping[str, Sequence[str]]) -> None:
+        self.terms = tuple(terms)
+        self.observed = side_by_side({term.name: len(term.entries) for term in terms})
+        self.driven = side_by_side({group: len(names) for group, names in groups.items()})
+        self.observation_names = tuple(entry for term in terms for entry in term.entries)
+        self.action_names = tuple(name for names in groups.values() for name in names)
+
+    def observation_space(self) -> "spaces.Box[Any]":  # generic only in newer Gymnasium
+        """Return a new space, with a generator of its own."""
+        low, high = np.empty((2, len(self.observation_names)), np.float32)
+        for term in self.terms:
+            low[self.observed[term.name]], high[self.observed[term.name]] = term.low, term.high
+        return spaces.Box(low, high)
+
+    def action_space(self) -> "spaces.Box[Any]":
+        """Return a new space, with a generator of its own."""
+        return spaces.Box(-1.0, 1.0, (len(self.action_names),), np.float32)
+
+    def local_columns(self, device: str) -> list[int]:
+        """Return the columns of the observation that one device measures itself."""
+        columns: list[int] = []
+        for term in self.terms:
+            own = range(len(term.entries)) if term.seen_by is None else term.seen_by.get(device, ())
+            columns += [self.observed[term.name].start + entry for entry in own]
+        return columns
+
+
+def side_by_side(widths: Mapping[str, int]) -> dict[str, slice]:
+    """Return the columns that runs of these widths take up, one after another."""
+    columns, end = {}, 0
+    for name, width in widths.items():
+        columns[name] = slice(end, end + width)
+        end += width
+    return columns

@@ -1,0 +1,100 @@
+"""The interface that both power-flow engines have."""
+
+import abc
+from collections.abc import Callable
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from gridgym.core import lanes
+from gridgym.core.arrays import Complexes, Floats, Indices, Mask
+from gridgym.core.compiled import kernel
+from gridgym.core.lanes import LANES
+from gridgym.feeder.powerflow.problem import Problem
+
+
+class Flow(NamedTuple):
+    """A batch's inputs and solutions, laid out in lanes. Rows are padded to whole blocks."""
+
+    pending: Mask  # (rows,) those to solve; the others are left as they are
+    inputs: Floats  # (blocks, inputs, LANES)
+    v_pu: Floats  # (blocks, slots, 2, LANES)
+    loss_kw: Floats  # (rows,) all that the network dissipates
+    load_kw: Floats  # (rows,)
+    converged: Mask  # (rows,) where false, the other results mean nothing
+
+
+class Solution(NamedTuple):
+    """Solutions, a row per scenario. Those that did not converge are NaN."""
+
+    v_pu: Complexes  # (rows, nodes asked for)
+    loss_kw: Floats
+    converged: Mask
+
+
+class Engine(abc.ABC):
+    """Solves a `Problem` in each of `rows` scenarios, each from its own last solution.
+
+    Python code calls `reset` and `solve`. A kernel works on `flow` and calls `solver.solve_block`.
+    """
+
+    name: ClassVar[str]
+
+    def __init__(self, problem: Problem, rows: int, slots: Indices) -> None:
+        self.problem = problem
+        self.rows = rows
+        self.slots = slots  # where each node lies in `flow.v_pu`
+        self._block, self._lane = np.divmod(np.arange(rows), LANES)
+        blocks = lanes.block_count(rows)
+        self.flow = Flow(
+            pending=np.zeros(blocks * LANES, bool),
+            inputs=lanes.zeros(blocks, problem.input_count),
+            v_pu=lanes.zeros(blocks, int(slots.max()) + 1, 2),
+            loss_kw=np.zeros(blocks * LANES),
+            load_kw=np.zeros(blocks * LANES),
+            converged=np.zeros(blocks * LANES, bool),
+        )
+        self.flow.inputs[:] = problem.base_inputs[:, None]
+
+    @abc.abstractmethod
+    def reset(self, rows: Indices, factors: Floats) -> None:
+        """Give `rows` these line and capacitor factors, and make them forget their past."""
+
+    @abc.abstractmethod
+    def bind(self, function: Callable[..., None], *arguments: object) -> Callable[[], None]:
+        """Return a call of the kernel ``function(*arguments, flow, solver, share)``."""
+
+    @abc.abstractmethod
+    def _solve_pending(self) -> None: ...
+
+    def solve(self, inputs: Floats, nodes: Indices) -> Solution:
+        """Solve the first rows, for `inputs` of (rows, inputs). A failed row needs a `reset`."""
+        flow, rows = self.flow, len(inputs)
+        flow.inputs[self._block[:rows], :, self._lane[:rows]] = inputs
+        flow.pending[:rows], flow.pending[rows:] = True, False
+        self._solve_pending()
+        converged = flow.converged[:rows].copy()
+        loss_kw = np.where(converged, flow.loss_kw[:rows], np.nan)
+        return Solution(self.voltages(nodes, rows), loss_kw, converged)
+
+    def inputs(self) -> Floats:
+        """Return the last inputs, (rows, inputs)."""
+        return self.flow.inputs[self._block, :, self._lane]
+
+    def voltages(self, nodes: Indices, rows: int | None = None) -> Complexes:
+        """Return the last solutions at `nodes`, (rows, nodes), of all rows or the first."""
+        v_pu = np.empty((rows or self.rows, len(nodes)), complex)
+        _gather(self.flow.v_pu, self.flow.converged, self.slots[nodes], v_pu)
+        return v_pu
+
+    def close(self) -> None:  # noqa: B027
+        """Give back whatever is not plain memory."""
+
+
+@kernel
+def _gather(v_pu: Floats, converged: Mask, slots: Indices, by_row: Complexes) -> None:
+    for row in range(len(by_row)):
+        block, lane = v_pu[row // LANES], row % LANES
+        for index in range(len(slots)):
+            voltage = complex(block[slots[index], 0, lane], block[slots[index], 1, lane])
+            by_row[row, index] = voltage if converged[row] else np.nan

@@ -1,0 +1,56 @@
+"""The native engine: the network that OpenDSS compiled, solved for many scenarios at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gridgym.core import lanes, validation
+from gridgym.core.arrays import Floats, Indices
+from gridgym.core.compiled import SharedCall
+from gridgym.core.lanes import LANES
+from gridgym.feeder.powerflow import solver
+from gridgym.feeder.powerflow.engine import Engine
+from gridgym.feeder.powerflow.plan import Plan
+from gridgym.feeder.powerflow.problem import Problem
+
+
+class NativeEngine(Engine):
+    """Solves blocks of scenarios in SIMD lanes, on `threads` threads."""
+
+    name = "native"
+
+    def __init__(
+        self, problem: Problem, plan: Plan, slots: Indices, rows: int, threads: int = 1
+    ) -> None:
+        blocks, factors = lanes.block_count(rows), problem.feeder.grid.factor_count
+        entries = plan.size + len(plan.below)
+        numbers_per_row = 2 * entries + 4 * plan.size + 2 * factors + problem.input_count
+        validation.fits_in_memory(f"A batch of {rows:,} envs", 8.0 * numbers_per_row * rows)
+        super().__init__(problem, rows, slots)
+        self._sharing = {"blocks": blocks, "threads": threads}
+        workers = min(threads, blocks)
+        self.solver = solver.Solver(
+            plan,
+            factors=lanes.zeros(blocks, factors),
+            matrix=lanes.zeros(blocks, entries, 2),
+            norton=lanes.zeros(blocks, plan.size + 1, 2),
+            iterations=np.zeros(blocks, np.int64),
+            scales=lanes.zeros(workers, 1 + 2 * factors),
+            currents=lanes.zeros(workers, plan.size + 1, 2),
+            drawn=lanes.zeros(workers, len(plan.branches), 2),
+        )
+        self.solver.factors[:] = 1.0
+        self._restart = self.bind(solver.restart)
+        self._solve = self.bind(solver.solve)
+
+    def reset(self, rows: Indices, factors: Floats) -> None:
+        self.solver.factors[rows // LANES, :, rows % LANES] = factors
+        self.flow.pending[:] = False
+        self.flow.pending[rows] = True
+        self._restart()
+
+    def bind(self, function: Callable[..., None], *arguments: object) -> Callable[[], None]:
+        return SharedCall(function, *arguments, self.flow, self.solver, **self._sharing)
+
+    def _solve_pending(self) -> None:
+        self._solve()
