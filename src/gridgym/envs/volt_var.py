@@ -8,6 +8,7 @@ from gridgym.envs.single import GridEnv
 from gridgym.envs.vector import GridVectorEnv
 from gridgym.tasks.volt_var.family import VOLT_VAR
 from gridgym.tasks.volt_var.model import VoltVarModel
+from gridgym.tasks.volt_var.solution import Solution
 from gridgym.tasks.volt_var.task import VoltVarTask
 
 
@@ -21,10 +22,10 @@ class _VoltVarAdapter(RunnerAdapter):
         """The engine in use: "native" or "opendss"."""
         return self.task.engine.name
 
-    def _solved(self) -> VoltVarTask:
+    def _solution(self, rows: slice | int) -> Solution:
         if not self.runner.started:
             raise ResetNeeded("Call reset() first: it solves the first interval.")
-        return self.task
+        return Solution(self.task, rows)
 
 
 class VoltVarEnv(_VoltVarAdapter, GridEnv):
@@ -75,11 +76,12 @@ class VoltVarEnv(_VoltVarAdapter, GridEnv):
 
     def node_voltages(self) -> dict[str, float]:
         """Return every node's voltage magnitude in pu: ``{"675.2": 1.043, ...}``."""
-        return {name: v_pu.item() for name, v_pu in self._solved().node_voltages().items()}
+        names = self.nominal_model.feeder.nodes.names[1:]
+        return dict(zip(names, abs(self._solution(0).v_pu).tolist(), strict=True))
 
     def inverter_kvar(self) -> dict[str, float]:
         """Return the vars that each inverter really injects, after its limit and local control."""
-        return dict(zip(self.action_names, self._solved().inverter_kvar()[0].tolist(), strict=True))
+        return dict(zip(self.action_names, self._solution(0).inverter_kvar.tolist(), strict=True))
 
 
 class VoltVarVectorEnv(_VoltVarAdapter, GridVectorEnv):
@@ -87,8 +89,11 @@ class VoltVarVectorEnv(_VoltVarAdapter, GridVectorEnv):
 
     def node_voltages(self) -> dict[str, Floats]:
         """Return every node's voltage magnitude in pu, for each row."""
-        return self._solved().node_voltages()
+        names = self.nominal_model.feeder.nodes.names[1:]
+        return dict(zip(names, abs(self._solution(slice(None)).v_pu).T, strict=True))
 
     def inverter_kvar(self) -> dict[str, Floats]:
         """Return the vars that each inverter really injects, for each row."""
-        return dict(zip(self.action_names, self._solved().inverter_kvar().T, strict=True))
+        return dict(
+            zip(self.action_names, self._solution(slice(None)).inverter_kvar.T, strict=True)
+        )

@@ -1,8 +1,9 @@
 """The interface that both power-flow engines have."""
 
 import abc
+import copy
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -24,7 +25,7 @@ class Flow(NamedTuple):
     converged: Mask  # (rows,) where false, the other results mean nothing
 
 
-class Solution(NamedTuple):
+class Solved(NamedTuple):
     """Solutions, a row per scenario. Those that did not converge are NaN."""
 
     v_pu: Complexes  # (rows, nodes asked for)
@@ -67,7 +68,7 @@ class Engine(abc.ABC):
     @abc.abstractmethod
     def _solve_pending(self) -> None: ...
 
-    def solve(self, inputs: Floats, nodes: Indices) -> Solution:
+    def solve(self, inputs: Floats, nodes: Indices) -> Solved:
         """Solve the first rows, for `inputs` of (rows, inputs). A failed row needs a `reset`."""
         flow, rows = self.flow, len(inputs)
         flow.inputs[self._block[:rows], :, self._lane[:rows]] = inputs
@@ -75,7 +76,7 @@ class Engine(abc.ABC):
         self._solve_pending()
         converged = flow.converged[:rows].copy()
         loss_kw = np.where(converged, flow.loss_kw[:rows], np.nan)
-        return Solution(self.voltages(nodes, rows), loss_kw, converged)
+        return Solved(self.voltages(nodes, rows), loss_kw, converged)
 
     def inputs(self) -> Floats:
         """Return the last inputs, (rows, inputs)."""
@@ -86,6 +87,12 @@ class Engine(abc.ABC):
         v_pu = np.empty((rows or self.rows, len(nodes)), complex)
         _gather(self.flow.v_pu, self.flow.converged, self.slots[nodes], v_pu)
         return v_pu
+
+    def snapshot(self) -> Self:
+        """Return a twin to read the last solutions from, which later ones leave as it is."""
+        twin = copy.copy(self)
+        twin.flow = Flow(*(array.copy() for array in self.flow))
+        return twin
 
     def close(self) -> None:  # noqa: B027
         """Give back whatever is not plain memory."""

@@ -69,7 +69,7 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
     grid = problem.feeder.grid
     branches, inputs = problem.branches()
     admittance = (branches["kw"] - 1j * branches["kvar"]) / branches["rated_pu"] ** 2
-    is_folded = fold_loads & (inputs[:, 0] < problem.first_kw)
+    is_folded = fold_loads & (inputs[:, 0] < problem.inputs["kw"].start)
     folded = np.where(is_folded, admittance, 0)
     stamps = np.concatenate([grid.stamps, grid.source_stamps, _stamps(branches, folded)])
 

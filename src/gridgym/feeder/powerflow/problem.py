@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from gridgym.core.arrays import Floats, Indices
+from gridgym.core.layout import side_by_side
 from gridgym.feeder.model import Feeder
 from gridgym.feeder.network import Branches
 from gridgym.feeder.plants import plant_branches
 
 UNITY = 0
-FIRST_SHAPE = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,27 +32,30 @@ class Problem:
         dealt = np.arange(len(feeder.loads.names)) % shapes
         return cls(feeder, shapes, np.stack([dealt, dealt], axis=1))
 
-    @property
-    def first_kw(self) -> int:
-        return FIRST_SHAPE + self.shapes
-
-    @property
-    def first_kvar(self) -> int:
-        return self.first_kw + len(self.feeder.plants)
+    @cached_property
+    def inputs(self) -> dict[str, slice]:
+        """Where each kind of input lies."""
+        plants = len(self.feeder.plants)
+        return side_by_side({"unity": 1, "load": self.shapes, "kw": plants, "kvar": plants})
 
     @property
     def input_count(self) -> int:
-        return self.first_kvar + len(self.feeder.plants)
+        return self.inputs["kvar"].stop
+
+    @cached_property
+    def plant_inputs(self) -> Indices:
+        """The inputs that are each plant's kW and kvar, (plants, 2)."""
+        return np.column_stack([np.r_[self.inputs["kw"]], np.r_[self.inputs["kvar"]]])
 
     @cached_property
     def base_inputs(self) -> Floats:
         """The inputs of the base case: the file's own load, and idle plants."""
-        return (np.arange(self.input_count) < self.first_kw).astype(float)
+        return (np.arange(self.input_count) < self.inputs["kw"].start).astype(float)
 
     @cached_property
     def load_inputs(self) -> Indices:
         """The input that scales each load's kW and kvar, (loads, 2)."""
-        inputs = FIRST_SHAPE + self.followed
+        inputs = self.inputs["load"].start + self.followed
         inputs[self.feeder.loads.fixed_kvar, 1] = UNITY
         return inputs
 
@@ -63,6 +66,6 @@ class Problem:
         inputs = [
             self.load_inputs[loads["element"]],
             np.full((len(feeder.generators), 2), UNITY),
-            plants["element"][:, None] + [self.first_kw, self.first_kvar],
+            self.plant_inputs[plants["element"]],
         ]
         return np.concatenate([loads, feeder.generators, plants]), np.concatenate(inputs)

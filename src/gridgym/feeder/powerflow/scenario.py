@@ -14,7 +14,7 @@ from gridgym.feeder.network import Branches
 from gridgym.feeder.plants import add_plants
 from gridgym.feeder.positions import Positions
 from gridgym.feeder.powerflow import load_laws
-from gridgym.feeder.powerflow.problem import FIRST_SHAPE, Problem
+from gridgym.feeder.powerflow.problem import Problem
 
 _TOO_MANY_CONTROL_ITERATIONS = 485
 
@@ -124,13 +124,13 @@ class Scenario:
     def _apply(self, inputs: Floats) -> None:
         dss, problem, values = self._dss, self._problem, inputs.tolist()
         if self._by_multiplier:
-            dss.Solution.LoadMult(self._file_multiplier * values[FIRST_SHAPE])
+            dss.Solution.LoadMult(self._file_multiplier * values[problem.inputs["load"].start])
         else:
             rated_kva = problem.feeder.loads.kva.view(float).reshape(-1, 2)
             powers = (rated_kva * inputs[problem.load_inputs]).tolist()
             for index, (kw, kvar) in zip(self._loads, powers, strict=True):
                 _set_power(dss.Loads, index, kw, kvar)
-        kw, kvar = values[problem.first_kw :], values[problem.first_kvar :]
+        kw, kvar = values[problem.inputs["kw"]], values[problem.inputs["kvar"]]
         for index, (plant, share) in enumerate(self._plant_shares, start=self._first_plant):
             _set_power(dss.Generators, index, share * kw[plant], share * kvar[plant])
 
@@ -148,7 +148,7 @@ class Scenario:
         """Return the network's losses, and by balance what the loads draw."""
         whole, problem = self._dss.Circuit, self._problem
         loss_kw = whole.Losses()[0] / 1e3 + self._drawn_kw(self._lossy_shunts)
-        solar_kw = sum(inputs[problem.first_kw : problem.first_kvar].tolist())
+        solar_kw = sum(inputs[problem.inputs["kw"]].tolist())
         supplied_kw = solar_kw - whole.TotalPower()[0] - self._drawn_kw(self._other_devices)
         return loss_kw, supplied_kw - loss_kw
 

@@ -9,14 +9,14 @@ from numpy.typing import ArrayLike, NDArray
 from gridgym.core import validation
 from gridgym.core.arrays import Floats, Indices
 from gridgym.core.family import Family
-from gridgym.core.layout import Layout, Term
+from gridgym.core.layout import Layout
 from gridgym.feeder.model import load_feeder
 from gridgym.feeder.powerflow.backends import NativeFit, fit_native, listing
 from gridgym.feeder.powerflow.problem import Problem
 from gridgym.profiles import STEPS_PER_DAY, build_days
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.family import VOLT_VAR
-from gridgym.tasks.volt_var.kernels import MAX_READING_PU
+from gridgym.tasks.volt_var.observations import terms
 from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
 
 
@@ -83,25 +83,8 @@ class VoltVarModel:
         self.kw = np.array([inverter.kw for inverter in feeder.inverters])
         self.kva = np.array([inverter.kva for inverter in feeder.inverters])
         self.action_names = tuple(inverter.name for inverter in feeder.inverters)
-        self.layout = self._lay_out()
+        self.layout = Layout(terms(self), {"vars": self.action_names})
         self.observation_names = self.layout.observation_names
-
-    def _lay_out(self) -> Layout:
-        channel_of = np.arange(len(self.channel_names)).repeat(np.diff(self.channel_starts))
-        channels = dict(zip(self.nodes.tolist(), channel_of.tolist(), strict=True))
-        own_voltages = {
-            plant.name: sorted(
-                {channels[n] for n in plant.phases(self.feeder.nodes) if n in channels}
-            )
-            for plant in self.feeder.inverters
-        }
-        own = {name: [index] for index, name in enumerate(self.action_names)}
-        terms = [
-            Term.labelled("v_pu", self.channel_names, 0.0, MAX_READING_PU, own_voltages),
-            Term.labelled("pv_share", self.action_names, 0.0, 1.0, own),
-            Term("time_of_day", ("time_of_day",), 0.0, 1.0),
-        ]
-        return Layout(terms, {"vars": self.action_names})
 
     @cached_property
     def native_fit(self) -> NativeFit:

@@ -16,8 +16,9 @@ from gridgym.core.arrays import Floats
 from gridgym.profiles import STEPS_PER_DAY
 from gridgym.rendering.page import Run, make_page
 from gridgym.rendering.style import ALARM, FAINT, MUTED, device_colors, shortened, styled
-from gridgym.tasks.volt_var.kernels import MAX_READING_PU
 from gridgym.tasks.volt_var.model import VoltVarModel
+from gridgym.tasks.volt_var.observations import MAX_READING_PU
+from gridgym.tasks.volt_var.solution import Solution
 from gridgym.tasks.volt_var.task import VoltVarTask
 
 _HOURS = np.arange(STEPS_PER_DAY) * 24 / STEPS_PER_DAY
@@ -42,9 +43,9 @@ class Interval(NamedTuple):
 
 def read_interval(task: VoltVarTask) -> Interval:
     """Return the interval that the first row has just solved."""
-    by_node, kvar = task.node_voltages(), task.inverter_kvar()[0]
-    v_pu = np.array([by_node[name][0] for name in task.nominal_model.node_names])
-    is_sound = task.batch.flag[0]
+    solution = Solution(task, 0)
+    v_pu, kvar = abs(solution.v_pu[task.nominal_model.nodes - 1]), solution.inverter_kvar
+    is_sound = solution.converged
     return Interval(np.where(is_sound, v_pu, np.nan), np.where(is_sound, kvar, np.nan))
 
 

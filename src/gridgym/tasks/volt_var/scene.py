@@ -13,6 +13,7 @@ from gridgym.rendering.style import ALARM, FAINT, INK, MUTED, shortened, styled
 from gridgym.rendering.viewer import Frame
 from gridgym.tasks.volt_var.diagram import Diagram, legend_entries, var_colors
 from gridgym.tasks.volt_var.model import VoltVarModel
+from gridgym.tasks.volt_var.solution import Solution
 from gridgym.tasks.volt_var.task import VoltVarTask
 
 _MOST_NAMED_BARS = 30
@@ -36,11 +37,9 @@ class FeederScene:
 
     def frames(self, rows: int) -> list[Frame]:
         """Draw the first `rows` rows."""
-        task = self._task
-        v_pu = np.array([np.full(task.engine.rows, np.nan), *task.node_voltages().values()]).T
-        kvar = task.inverter_kvar()
-        has_failed = ~task.batch.flag[: len(v_pu)]
-        v_pu[has_failed], kvar[has_failed] = np.nan, 0.0
+        solution = Solution(self._task)
+        v_pu, kvar = np.insert(abs(solution.v_pu), 0, np.nan, axis=1), solution.inverter_kvar
+        v_pu[~solution.converged] = np.nan
         return [self._frame(row, v_pu[row], kvar[row]) for row in range(rows)]
 
     def _frame(self, row: int, v_pu: Floats, kvar: Floats) -> Frame:

@@ -8,7 +8,6 @@ from gridgym.core.arrays import Floats
 from gridgym.core.lanes import LANES
 from gridgym.feeder.powerflow import load_laws
 from gridgym.feeder.powerflow.engine import Engine
-from gridgym.feeder.powerflow.problem import FIRST_SHAPE
 
 if TYPE_CHECKING:
     from gridgym.tasks.volt_var.model import VoltVarModel
@@ -81,10 +80,14 @@ class Simulator:
 
     def _inputs(self, point: OperatingPoint, actions: Floats) -> Floats:
         model, problem = self._model, self._model.problem
-        kw, kvar, inverters = problem.first_kw, problem.first_kvar, len(model.kva)
+        kw, kvar, inverters = (
+            problem.inputs["kw"].start,
+            problem.inputs["kvar"].start,
+            len(model.kva),
+        )
         variants_and_rows = np.broadcast_shapes(point.load.shape[:-1], actions.shape[:-1])
         inputs = np.ones((*variants_and_rows, problem.input_count))
-        inputs[..., FIRST_SHAPE:kw] = point.load
+        inputs[..., problem.inputs["load"]] = point.load
         inputs[..., kw : kw + inverters] = point.pv_share * model.kw
         inputs[..., kvar : kvar + inverters] = actions * model.kva
         for index, plant in enumerate(model.feeder.other_plants, start=inverters):

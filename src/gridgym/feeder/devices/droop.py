@@ -4,16 +4,18 @@ A real inverter responds in seconds, so within an interval the vars and the volt
 together. That fixed point is found by relaxation, with Aitken's choice of step.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gridgym.core import lanes
 from gridgym.core.arrays import Floats
 from gridgym.core.compiled import inline, kernel
 from gridgym.core.lane_math import clip, magnitude, mark_where, maximum, store_where
-from gridgym.core.lanes import Lanes, any_lane, load, splat, store
-from gridgym.feeder.powerflow.engine import Flow
+from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, store
+from gridgym.feeder.devices.inverters import Inverters
+from gridgym.feeder.powerflow.engine import Engine, Flow
 
 _FULL_BOOST_PU, _DEAD_BAND_PU, _FULL_BUCK_PU = 0.92, (0.98, 1.02), 1.08
 _FULL_SHARE = 0.44  # of the kVA rating
@@ -28,14 +30,39 @@ class Droop(NamedTuple):
     """The inverters' local control. Arrays of lanes are (blocks, inverters, LANES)."""
 
     on: bool
-    first_kvar: int  # among the power flow's inputs
-    kva: Floats
     slots: NDArray[np.uint32]  # of each inverter's own phases
     starts: NDArray[np.uint32]
     offset: Floats  # kvar: the agent's action
     limit: Floats  # kvar
+    answer: Floats  # kvar: the curve's
     residual: Floats  # of the last round, as a share of the rating
     relaxation: Floats  # (rows,)
+
+    @classmethod
+    def build(cls, engine: Engine, on: bool) -> Self:
+        feeder = engine.problem.feeder
+        phases = [inverter.phases(feeder.nodes) for inverter in feeder.inverters]
+        blocks = lanes.block_count(engine.rows) if on else 0
+        return cls(
+            on,
+            engine.slots[np.concatenate(phases)].astype(np.uint32),
+            np.cumsum([0, *map(len, phases)], dtype=np.uint32),
+            *(lanes.zeros(blocks, len(phases)) for _ in range(4)),
+            np.zeros(blocks * LANES),
+        )
+
+
+@inline
+def apply(droop: Droop, inverters: Inverters, row: int, actions: Floats, inputs: Floats) -> None:
+    """Make a row's action an offset to the curve's last answer, which is close to its next."""
+    block, lane = row // LANES, row % LANES
+    for index in range(inverters.held):
+        unit, limit = inverters.units[index], inverters.offers[row, index].room_kvar
+        offset = actions[inverters.first_action + index] * unit.kva
+        droop.offset[block, index, lane], droop.limit[block, index, lane] = offset, limit
+        inputs[unit.inputs[1], lane] = min(
+            limit, max(-limit, offset + droop.answer[block, index, lane])
+        )
 
 
 @inline
@@ -47,23 +74,24 @@ def curve(v_pu: Lanes) -> Lanes:
 
 
 @kernel
-def settle(droop: Droop, flow: Flow, block: int, rounds: int) -> bool:
+def settle(droop: Droop, inverters: Inverters, flow: Flow, block: int, rounds: int) -> bool:
     """Move a block's vars toward the curve, and leave pending the rows that moved.
 
     Return whether none did. A row that will not settle counts as not converged.
     """
     v_pu, inputs, residuals = flow.v_pu[block], flow.inputs[block], droop.residual[block]
     worst = slope = curvature = splat(0.0)
-    for index, kva in enumerate(droop.kva):
+    for index in range(inverters.held):
+        kva, kvar_input = inverters.units[index].kva, inverters.units[index].inputs[1]
         first, end = droop.starts[index], droop.starts[index + 1]
         total_pu = splat(0.0)
         for phase in range(first, end):
             total_pu += magnitude(load(v_pu, droop.slots[phase]))
         limit = load(droop.limit[block], index)
-        wanted = load(droop.offset[block], index) + kva * curve(total_pu * (1 / (end - first)))
-        residual = (clip(wanted, -limit, limit) - load(inputs, droop.first_kvar + index)) * (
-            1 / kva
-        )
+        answer = kva * curve(total_pu * (1 / (end - first)))
+        store_where(load(flow.pending, block), droop.answer[block], index, answer)
+        wanted = load(droop.offset[block], index) + answer
+        residual = (clip(wanted, -limit, limit) - load(inputs, kvar_input)) * (1 / kva)
         last = load(residuals, index)
         slope += last * (last - residual)
         curvature += (last - residual) * (last - residual)
@@ -78,8 +106,9 @@ def settle(droop: Droop, flow: Flow, block: int, rounds: int) -> bool:
     aitken = load(droop.relaxation, block) * slope / (curvature + 1e-30)
     relaxation = clip(aitken, 0.02, 1.0) if rounds else splat(0.7)
     store(droop.relaxation, block, relaxation)
-    for index, kva in enumerate(droop.kva):
-        kvar = load(inputs, droop.first_kvar + index) + relaxation * kva * load(residuals, index)
-        store_where(moving, inputs, droop.first_kvar + index, kvar)
+    for index in range(inverters.held):
+        kva, kvar_input = inverters.units[index].kva, inverters.units[index].inputs[1]
+        kvar = load(inputs, kvar_input) + relaxation * kva * load(residuals, index)
+        store_where(moving, inputs, kvar_input, kvar)
     store(flow.pending, block, moving)
     return not any_lane(moving)

@@ -1,0 +1,121 @@
+"""The terms of the observation: their names and bounds, and their values."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridgym.core import lanes, streams
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Batch
+from gridgym.core.compiled import inline
+from gridgym.core.lanes import LANES, load, splat, store
+from gridgym.core.layout import Term
+from gridgym.feeder.devices.inverters import Inverters
+
+if TYPE_CHECKING:
+    from gridgym.tasks.volt_var.model import VoltVarModel
+
+MAX_READING_PU = 2.0
+
+
+def terms(model: "VoltVarModel") -> list[Term]:
+    """Return the terms of a model's observation, in order."""
+    channel_of = np.arange(len(model.channel_names)).repeat(np.diff(model.channel_starts))
+    channels = dict(zip(model.nodes.tolist(), channel_of.tolist(), strict=True))
+    own_voltages = {
+        plant.name: sorted({channels[n] for n in plant.phases(model.feeder.nodes) if n in channels})
+        for plant in model.feeder.inverters
+    }
+    own = {name: [index] for index, name in enumerate(model.action_names)}
+    return [
+        Term.labelled("v_pu", model.channel_names, 0.0, MAX_READING_PU, own_voltages),
+        Term.labelled("pv_share", model.action_names, 0.0, 1.0, own),
+        Term("time_of_day", ("time_of_day",), 0.0, 1.0),
+    ]
+
+
+class Sensors(NamedTuple):
+    """The first column of each term, and what turns true voltages into measured ones."""
+
+    v_pu: int
+    pv_share: int
+    time_of_day: int
+    horizon: int
+    channel_starts: NDArray[np.uint32]  # among the watched voltages
+    noise_pu: float
+    noise_stream: np.uint64
+    past: NDArray[np.float32]  # (rows, delay, channels), a ring
+    readings: Floats  # (workers, channels, LANES)
+
+    @classmethod
+    def build(cls, model: "VoltVarModel", rows: int, workers: int) -> Self:
+        config, channels = model.config, len(model.channel_names)
+        return cls(
+            **{name: columns.start for name, columns in model.layout.observed.items()},
+            horizon=model.horizon,
+            channel_starts=model.channel_starts.astype(np.uint32),
+            noise_pu=float(config.voltage_noise_pu),
+            noise_stream=streams.stream("voltage_noise", 1)[0],
+            past=np.zeros((rows, config.delay_steps, channels), np.float32),
+            readings=lanes.zeros(workers, channels),
+        )
+
+
+@inline
+def observe(
+    starting: bool,
+    sensors: Sensors,
+    watched_pu: Floats,
+    inverters: Inverters,
+    batch: Batch,
+    block: int,
+    worker: int,
+) -> None:
+    """Write the observations of a block's active rows. A failed row's voltages read 0."""
+    readings = sensors.readings[worker]
+    _average(sensors.channel_starts, watched_pu, readings)
+    for lane in range(LANES):
+        row = np.uint64(block * LANES + lane)
+        if not batch.active[row]:
+            continue
+        observation = batch.observation[row]
+        coming = 0 if starting else batch.step_index[row] + 1
+        v_pu = observation[sensors.v_pu : sensors.v_pu + len(readings)]
+        for channel in range(len(readings)):
+            v_pu[channel] = readings[channel, lane] if batch.flag[row] else 0.0
+        if sensors.noise_pu > 0.0:
+            _add_noise(sensors, batch.keys[row], coming, v_pu)
+        if sensors.past.shape[1]:
+            _delay(sensors.past[row], coming, v_pu)
+        for index in range(inverters.held):
+            share = inverters.offers[row, index].kw / inverters.units[index].kw
+            observation[sensors.pv_share + index] = share
+        observation[sensors.time_of_day] = coming / sensors.horizon
+
+
+@inline
+def _average(starts: NDArray[np.uint32], watched_pu: Floats, readings: Floats) -> None:
+    for channel in range(len(readings)):
+        total = splat(0.0)
+        for phase in range(starts[channel], starts[channel + 1]):
+            total += load(watched_pu, phase)
+        store(readings, channel, total * (1 / (starts[channel + 1] - starts[channel])))
+
+
+@inline
+def _add_noise(sensors: Sensors, key: np.uint64, step: int, v_pu: NDArray[np.float32]) -> None:
+    for channel in range(len(v_pu)):
+        position = sensors.noise_stream + np.uint64(step * len(v_pu) + channel)
+        noisy = v_pu[channel] + sensors.noise_pu * streams.normal(key, position)
+        v_pu[channel] = min(MAX_READING_PU, max(0.0, noisy))
+
+
+@inline
+def _delay(past: NDArray[np.float32], step: int, v_pu: NDArray[np.float32]) -> None:
+    """Swap the new voltages for the oldest kept. An episode starts with its first ones."""
+    oldest = past[step % len(past)]
+    for channel in range(len(oldest)):
+        for age in range(len(past) if step == 0 else 0):
+            past[age, channel] = v_pu[channel]
+        oldest[channel], v_pu[channel] = v_pu[channel], oldest[channel]

@@ -1,0 +1,112 @@
+"""The terms of the reward and the cost, and what a failed power flow is charged."""
+
+from typing import TYPE_CHECKING, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gridgym.core.arrays import Floats
+from gridgym.core.batch import Batch
+from gridgym.core.compiled import inline
+from gridgym.core.lane_math import mark_where, maximum, minimum, store_where
+from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, where
+from gridgym.feeder.powerflow.engine import Flow
+from gridgym.tasks.volt_var.config import SOUND_PU
+
+if TYPE_CHECKING:
+    from gridgym.tasks.volt_var.model import VoltVarModel
+
+INFO_NAMES = ("cost", "task_reward", "violations", "loss_kw", "load_kw", "v_min_pu", "v_max_pu")
+_COST, _TASK_REWARD, _VIOLATIONS, _LOSS, _LOAD, _V_MIN, _V_MAX = range(len(INFO_NAMES))
+
+MAX_LOSS_RATIO = 10.0
+_LEAST_LOAD_SHARE = 0.01
+_LOWEST_PU, _HIGHEST_PU = SOUND_PU
+
+
+class Rewards(NamedTuple):
+    """The weight of each term, and what the terms need to know."""
+
+    voltage_weight: float
+    loss_weight: float
+    bus_starts: NDArray[np.uint32]  # among the watched voltages
+    v_min_pu: float
+    v_max_pu: float
+    least_load_kw: float  # keeps the loss ratio finite where the loads cancel out
+    horizon: int
+
+    @classmethod
+    def build(cls, model: "VoltVarModel") -> Self:
+        config, rated_kw = model.config, float(abs(model.feeder.loads.kva.real).sum())
+        return cls(
+            voltage_weight=float(config.alpha),
+            loss_weight=float(config.beta),
+            bus_starts=model.bus_starts.astype(np.uint32),
+            v_min_pu=float(config.v_min_pu),
+            v_max_pu=float(config.v_max_pu),
+            least_load_kw=_LEAST_LOAD_SHARE * rated_kw or 1.0,
+            horizon=model.horizon,
+        )
+
+
+@inline
+def score(
+    starting: bool, rewards: Rewards, watched_pu: Floats, flow: Flow, batch: Batch, block: int
+) -> None:
+    """Write the reward and info of a block's active rows. A start has neither reward nor cost."""
+    squares, cost, violations, lowest, highest = _voltage(rewards, watched_pu)
+    loss_kw, load_kw = load(flow.loss_kw, block), load(flow.load_kw, block)
+    task_reward = -rewards.loss_weight * _loss(rewards, loss_kw, load_kw)
+    reward = task_reward - rewards.voltage_weight * squares
+
+    active, info = load(batch.active, block), batch.info
+    for entry, value in ((_COST, cost), (_TASK_REWARD, task_reward), (_VIOLATIONS, violations)):
+        store_where(active, info[entry], block, splat(0.0) if starting else value)
+    for entry, value in ((_LOSS, loss_kw), (_LOAD, load_kw), (_V_MIN, lowest), (_V_MAX, highest)):
+        store_where(active, info[entry], block, value)
+    store_where(active, batch.reward, block, splat(0.0) if starting else reward)
+
+    sound = load(flow.converged, block) & (lowest >= _LOWEST_PU) & (highest <= _HIGHEST_PU)
+    mark_where(active, batch.flag, block, sound)
+    if any_lane(active & ~sound):
+        for row in range(block * LANES, (block + 1) * LANES):
+            if batch.active[row] and not batch.flag[row]:
+                _black_out(starting, rewards, batch, row)
+
+
+@inline
+def _voltage(rewards: Rewards, watched_pu: Floats) -> tuple[Lanes, Lanes, Lanes, Lanes, Lanes]:
+    """Sum how far each bus is out of band: squared, plain and as a count. Add the extremes."""
+    squares = cost = violations = splat(0.0)
+    lowest, highest = splat(np.inf), splat(-np.inf)
+    for bus in range(len(rewards.bus_starts) - 1):
+        low, high = splat(np.inf), splat(-np.inf)
+        for phase in range(rewards.bus_starts[bus], rewards.bus_starts[bus + 1]):
+            v_pu = load(watched_pu, phase)
+            low, high = minimum(low, v_pu), maximum(high, v_pu)
+        over, under = maximum(0.0, high - rewards.v_max_pu), maximum(0.0, rewards.v_min_pu - low)
+        squares += over * over + under * under
+        cost += over + under
+        violations += where(over + under > 0.0, 1.0, 0.0)
+        lowest, highest = minimum(lowest, low), maximum(highest, high)
+    return squares, cost, violations, lowest, highest
+
+
+@inline
+def _loss(rewards: Rewards, loss_kw: Lanes, load_kw: Lanes) -> Lanes:
+    """The losses as a share of the load."""
+    return minimum(loss_kw / maximum(abs(load_kw), rewards.least_load_kw), MAX_LOSS_RATIO)
+
+
+@inline
+def _black_out(starting: bool, rewards: Rewards, batch: Batch, row: int) -> None:
+    """End a failed row, and charge each step that is left more than a sound one can cost."""
+    for entry in range(len(batch.info)):
+        batch.info[entry, row] = 0.0
+    if not starting:
+        steps_left = rewards.horizon - batch.step_index[row]
+        bus_steps = float(steps_left * (len(rewards.bus_starts) - 1))  # each 1 pu out of band
+        batch.info[_COST, row] = batch.info[_VIOLATIONS, row] = bus_steps
+        batch.info[_TASK_REWARD, row] = -rewards.loss_weight * MAX_LOSS_RATIO * steps_left
+        batch.reward[row] = batch.info[_TASK_REWARD, row] - rewards.voltage_weight * bus_steps
+        batch.terminated[row] = True
