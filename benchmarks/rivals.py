@@ -7,14 +7,16 @@ import numpy as np
 from timing import Workload
 
 from gridgym.feeder import contexts
+from gridgym.feeder.library import DSSException
 from gridgym.feeder.script import read_script
 
 
-def yardstick(master: Path, buses: Sequence[str], kvar: float) -> Workload:
+def yardstick(master: Path, buses: Sequence[str], kvar: float, controls: bool = False) -> Workload:
     """A bare OpenDSSDirect.py loop, with no env around it, no resets and no randomisation.
 
     Each step sets the load multiplier and the vars of four generators, solves at the default
-    tolerance with controls off, and reads the voltages and the losses.
+    tolerance, and reads the voltages and the losses. With `controls`, the file's act, and get the
+    hundred rounds that gridgym gives them.
     """
     dss = contexts.acquire()
     read_script(master).run(dss)
@@ -27,7 +29,8 @@ def yardstick(master: Path, buses: Sequence[str], kvar: float) -> Workload:
         dss.Text.Command(
             f"New Generator.g{index} bus1={place} phases={len(nodes)} kv={kv} kw={kvar}"
         )
-    dss.Text.Command("Set ControlMode=Off")
+    dss.Text.Command("Set MaxControlIter=100" if controls else "Set ControlMode=Off")
+    first = dss.Generators.Count() - len(buses) + 1
     rng = np.random.default_rng(0)
     multipliers = (0.6 + 0.2 * np.sin(np.linspace(0, 2 * np.pi, 96))).tolist()
     settings = list(
@@ -38,10 +41,13 @@ def yardstick(master: Path, buses: Sequence[str], kvar: float) -> Workload:
     def run() -> None:
         for multiplier, kvars in settings:
             solution.LoadMult(multiplier)
-            for index, value in enumerate(kvars, start=1):
+            for index, value in enumerate(kvars, start=first):
                 generators.Idx(index)
                 generators.kvar(value)
-            solution.Solve()
+            try:
+                solution.Solve()
+            except DSSException:  # the controls hunted, and only a command clears that
+                dss.Text.Command("Get Mode")
             circuit.AllBusMagPu()
             circuit.Losses()
 

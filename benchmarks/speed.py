@@ -1,9 +1,10 @@
 """The headline speeds, each as a ratio to a rival timed in the same run.
 
-    python benchmarks/speed.py [--ckt5 PATH/Master_ckt5.dss]
+    python benchmarks/speed.py [--ieee123 IEEE123Master.dss] [--ckt5 Master_ckt5.dss] \\
+        [--j1 Master_withPV.dss]
 
 Every row goes through `gym.make` or `gym.make_vec`, with random actions, resets, randomisation and
-the full info. EPRI's ckt5 is in github.com/dss-extensions/electricdss-tst. The outside check needs
+the full info. Those three feeders, with their controls, are in github.com/dss-extensions/electricdss-tst. The outside check needs
 the `benchmarks` extra.
 """
 
@@ -25,7 +26,8 @@ from gridgym.data import DATA_DIR
 
 IEEE13, IEEE123 = "gridgym/VoltVar-IEEE13-Both-v0", "gridgym/VoltVar-IEEE123-Both-v0"
 SMIB, IEEE39 = "gridgym/SMIB-Fault-v0", "gridgym/IEEE39-Fault-v0"
-CKT5_BUSES = ["28285", "63707", "8081", "74433"]
+IEEE123_BUSES, CKT5_BUSES = ["48", "66", "83", "108"], ["28285", "63707", "8081", "74433"]
+J1_BUSES = ["b4909", "b18941", "b4862", "b4877"]
 
 
 class Case(NamedTuple):
@@ -36,20 +38,38 @@ class Case(NamedTuple):
     target: float
 
 
-def cases(ckt5: Path | None) -> Iterator[Case]:
+def cases(ieee123: Path | None, ckt5: Path | None, j1: Path | None) -> Iterator[Case]:
     feeders, batch = DATA_DIR / "feeders", gym.make_vec
     bare = partial(rivals.yardstick, feeders / "ieee13.dss", ["675", "680", "611", "652"], 200)
     yield Case("IEEE13-Both × 1,024", partial(batch, IEEE13, 1024), "yardstick", bare, 27)
     yield Case("IEEE13-Both × 32", partial(batch, IEEE13, 32), "yardstick", bare, 12)
     yield Case("IEEE13-Both, single", partial(gym.make, IEEE13), "yardstick", bare, 2)
-    bare = partial(rivals.yardstick, feeders / "ieee123.dss", ["48", "66", "83", "108"], 200)
+    bare = partial(rivals.yardstick, feeders / "ieee123.dss", IEEE123_BUSES, 200)
     yield Case("IEEE123-Both × 256", partial(batch, IEEE123, 256), "yardstick", bare, 12)
     if ckt5:
         inverters = [{"bus": bus, "kw": 500} for bus in CKT5_BUSES]
-        arguments = {"inverters": inverters, "controls": "frozen", "randomization": "Both"}
+        arguments = {
+            "inverters": inverters,
+            "controls": "frozen",
+            "load": "nominal",
+            "randomization": "Both",
+        }
         make = partial(batch, "gridgym/VoltVar-v0", 32, feeder=ckt5, **arguments)
         bare = partial(rivals.yardstick, ckt5, CKT5_BUSES, 500)
-        yield Case("EPRI ckt5 × 32", make, "yardstick", bare, 8)
+        yield Case("EPRI ckt5 × 32, frozen", make, "yardstick", bare, 8)
+    for name, master, buses, kw, rows, target in (
+        ("IEEE 123", ieee123, IEEE123_BUSES, 200, 256, 10),
+        ("EPRI ckt5", ckt5, CKT5_BUSES, 500, 32, 10),
+        ("EPRI J1", j1, J1_BUSES, 500, 32, 5),
+    ):
+        if master:
+            inverters = [{"bus": bus, "kw": kw} for bus in buses]
+            own = {"feeder": master, "inverters": inverters, "randomization": "Both"}
+            bare = partial(rivals.yardstick, master, buses, kw, controls=True)
+            make = partial(batch, "gridgym/VoltVar-v0", rows, **own)
+            yield Case(f"{name} with controls × {rows}", make, "with controls", bare, target)
+            make = partial(gym.make, "gridgym/VoltVar-v0", **own)
+            yield Case(f"{name} with controls, single", make, "with controls", bare, 1)
 
     pendulum = partial(workload, partial(gym.make, "Pendulum-v1"))
     smib = partial(batch, SMIB, randomization="Machines")
@@ -80,12 +100,14 @@ def outside_check(case: Case) -> str:
 
 
 def main(
-    ckt5: Annotated[Path | None, typer.Option(help="Adds the row of EPRI's ckt5.")] = None,
+    ieee123: Annotated[Path | None, typer.Option(help="Adds IEEE 123 with its regulators.")] = None,
+    ckt5: Annotated[Path | None, typer.Option(help="Adds EPRI's ckt5.")] = None,
+    j1: Annotated[Path | None, typer.Option(help="Adds EPRI's J1.")] = None,
     only: Annotated[str, typer.Option(help="Times only the rows that match this pattern.")] = "",
 ) -> None:
     """Print each case's steps per second, and its ratio to its rival."""
     table = Table("Case", "Steps/s", "Rival", "Rival's", "Ratio", "Target", "power-grid-model")
-    for case in cases(ckt5):
+    for case in cases(ieee123, ckt5, j1):
         if re.search(only, case.name):
             ours, theirs, ratio = race(workload(case.make), case.make_rival())
             verdict = f"{case.target:g} {'met' if ratio >= case.target else 'SHORT'}"

@@ -8,7 +8,7 @@ import pytest
 from support import reference
 
 from gridgym.feeder import contexts
-from gridgym.feeder.model import load_feeder
+from gridgym.feeder.model import Request, load_feeder
 from gridgym.feeder.powerflow.backends import fit_native
 from gridgym.feeder.powerflow.opendss import OpenDSSEngine
 from gridgym.feeder.powerflow.problem import Problem
@@ -48,8 +48,10 @@ def solve(dss):
 
 def engine_solution(size, backend):
     """Return an engine's voltages and losses at the published taps and load."""
-    problem = Problem.dealing_shapes(load_feeder(bundled(size)))
-    engine = fit_native(problem).engine(1) if backend == "native" else OpenDSSEngine(problem, 1)
+    problem = Problem(load_feeder(Request(bundled(size))))
+    engine = (
+        fit_native(problem).engine(problem, 1) if backend == "native" else OpenDSSEngine(problem, 1)
+    )
     assert engine.name == backend
     engine.reset(np.arange(1), np.ones((1, problem.feeder.grid.factor_count)))
     names = problem.feeder.nodes.names[1:]

@@ -10,7 +10,7 @@ import gridgym
 from gridgym import baselines
 from gridgym.evaluation.rollout import make_batch, roll_out
 from gridgym.feeder.powerflow.opendss import OpenDSSEngine
-from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
+from gridgym.tasks.volt_var.simulator import Simulator
 from gridgym.wrappers import SafeAction
 
 BOTH = "gridgym/VoltVar-IEEE13-Both-v0"
@@ -76,7 +76,8 @@ def test_slsqp_on_opendss_confirms_the_oracle(seed):
     simulator.configure(np.array(factors).T)
     for step in (10, 48, 76):
         pv_share = model.read(rollout.observations[step]).pv_share
-        point = OperatingPoint(drawn["load_scale"] * model.days.load[:, step], pv_share)
+        point = model.inputs_at(np.array([step]), pv_share)
+        point[:, model.problem.inputs["load"]] *= drawn["load_scale"]
 
         def solve(action, point=point):
             return [part[0] for part in simulator.solve(point, action[None])]

@@ -73,7 +73,7 @@ class Layout:
         return columns
 
 
-def side_by_side(widths: Mapping[str, int]) -> dict[str, slice]:
+def side_by_side(widths: Mapping[str, int]) -> "dict[str, slice[int, int, None]]":
     """Return the columns that runs of these widths take up, one after another."""
     columns, end = {}, 0
     for name, width in widths.items():

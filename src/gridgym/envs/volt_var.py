@@ -74,26 +74,32 @@ class VoltVarEnv(_VoltVarAdapter, GridEnv):
     - `render_mode` (None): "human" or "rgb_array".
     """
 
+    def solution(self) -> Solution:
+        """Return what is true of the last interval: voltages, powers, taps and more."""
+        return self._solution(0)
+
     def node_voltages(self) -> dict[str, float]:
-        """Return every node's voltage magnitude in pu: ``{"675.2": 1.043, ...}``."""
+        """Return every node's voltage to ground in pu: ``{"675.2": 1.043, ...}``."""
         names = self.nominal_model.feeder.nodes.names[1:]
-        return dict(zip(names, abs(self._solution(0).v_pu).tolist(), strict=True))
+        return dict(zip(names, abs(self.solution().v_pu).tolist(), strict=True))
 
     def inverter_kvar(self) -> dict[str, float]:
         """Return the vars that each inverter really injects, after its limit and local control."""
-        return dict(zip(self.action_names, self._solution(0).inverter_kvar.tolist(), strict=True))
+        return dict(zip(self.action_names, self.solution().inverter_kvar.tolist(), strict=True))
 
 
 class VoltVarVectorEnv(_VoltVarAdapter, GridVectorEnv):
     """A batch of `VoltVarEnv`."""
 
+    def solution(self) -> Solution:
+        """Return what is true of the last interval, for each row."""
+        return self._solution(slice(None))
+
     def node_voltages(self) -> dict[str, Floats]:
-        """Return every node's voltage magnitude in pu, for each row."""
+        """Return every node's voltage to ground in pu, for each row."""
         names = self.nominal_model.feeder.nodes.names[1:]
-        return dict(zip(names, abs(self._solution(slice(None)).v_pu).T, strict=True))
+        return dict(zip(names, abs(self.solution().v_pu).T, strict=True))
 
     def inverter_kvar(self) -> dict[str, Floats]:
         """Return the vars that each inverter really injects, for each row."""
-        return dict(
-            zip(self.action_names, self._solution(slice(None)).inverter_kvar.T, strict=True)
-        )
+        return dict(zip(self.action_names, self.solution().inverter_kvar.T, strict=True))

@@ -2,6 +2,7 @@
 
 import contextlib
 import time
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from gridgym.core import validation
 from gridgym.envs.volt_var import VoltVarVectorEnv
+from gridgym.feeder.model import reusing_feeders
 from gridgym.feeder.powerflow.backends import listing
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.model import VoltVarModel
@@ -19,38 +21,11 @@ _TIMED_ROWS, _TIMED_S = 32, 0.5
 def inspect_feeder(feeder: str, **arguments: Any) -> Iterator[tuple[str, str]]:
     """Yield findings, each with a title, as they are made. `arguments` are the env's."""
     arguments = {"feeder": feeder, **arguments}
-    started = time.perf_counter()
-    model = VoltVarModel(validation.from_arguments(VoltVarConfig, arguments))
-    yield from _contents(model, time.perf_counter() - started)
-
-    obstacle = model.native_obstacle()
-    if model.config.backend == "opendss":
-        yield "Engine", "opendss, as asked"
-    elif obstacle:
-        yield "Engine", f"opendss. The native engine cannot run it: {obstacle}"
-    else:
-        yield "Engine", "native: it covers every element, and no control moves"
-
-    if not model.action_names:
-        yield "Trial", f"with a stand-in inverter at bus {model.feeder.buses[-1]}"
-        typical_kw = float(abs(model.feeder.loads.kva).mean()) or 1.0
-        arguments["inverters"] = [{"bus": model.feeder.buses[-1], "kw": typical_kw}]
-    arguments["randomization"] = "Both"
-    if model.native_fit.obstacle is None:
-        held = arguments | {"controls": "frozen"}
-        base_pu, day_pu = model.native_fit.deviation_pu, _deviation_over_a_day_pu(held)
-        yield (
-            "Agreement",
-            f"native is within {base_pu:.0e} pu of OpenDSS in the base case, and {day_pu:.0e} pu "
-            "over a randomised day",
-        )
-        rate = _steps_per_second(_TIMED_ROWS, held, "native")
-        note = ", controls frozen" if model.controls_active else ""
-        yield "Speed", f"{rate:,.0f} steps/s native ({_TIMED_ROWS} envs, one thread{note})"
-    yield (
-        "Speed",
-        f"{_steps_per_second(1, arguments, 'opendss'):,.0f} steps/s on OpenDSS",
-    )
+    with reusing_feeders():
+        started = time.perf_counter()
+        model = VoltVarModel(validation.from_arguments(VoltVarConfig, arguments))
+        yield from _contents(model, time.perf_counter() - started)
+        yield from _engines(model, arguments)
 
 
 def _contents(model: VoltVarModel, load_s: float) -> Iterator[tuple[str, str]]:
@@ -62,38 +37,98 @@ def _contents(model: VoltVarModel, load_s: float) -> Iterator[tuple[str, str]]:
         f"{len(feeder.grid.lines):,} lines, {len(feeder.grid.capacitors):,} capacitors, "
         f"{len(feeder.loads.names):,} loads of {feeder.loads.kva.real.sum():,.0f} kW",
     )
-    v_pu = abs(feeder.nodes.v_pu[model.nodes]).astype(float)
-    buses_out = model.buses_out_of_band(v_pu)
+    for band in _bands(model):
+        yield "Band", band
+    v_pu = model.watched.read(feeder.nodes.v_pu)
     yield (
         "Base case",
         f"{v_pu.min():.4f} pu at {model.node_names[v_pu.argmin()]} to {v_pu.max():.4f} pu at "
-        f"{model.node_names[v_pu.argmax()]}; {buses_out:,} of "
+        f"{model.node_names[v_pu.argmax()]}; {model.buses_out_of_band(v_pu):,} of "
         f"{len(feeder.buses):,} watched buses out of band",
     )
-    found = f"{len(model.kva)}, of {model.kva.sum():,.0f} kVA: {listing(model.action_names)}"
-    yield "Inverters", found if model.action_names else "none: the env will need inverters=[...]"
-    state = "active" if model.controls_active else "frozen"
-    found = f"{len(feeder.controls)}, {state}: {listing(feeder.controls)}"
-    yield "Controls", found if feeder.controls else "none"
+    yield "Days", _days(model)
+    names = tuple(plant.name for plant in feeder.inverters)
+    found = f"{len(names)}, of {model.kva.sum():,.0f} kVA: {listing(names)}"
+    yield "Inverters", found if names else "none: the env will need inverters=[...]"
+    if names := tuple(battery.name for battery in feeder.batteries):
+        yield "Batteries", f"{len(names)}: {listing(names)}"
+    names = model.problem.control_names
+    found = f"{len(names)} acting: {listing(names)}" if names else "none"
+    yield "Controls", "frozen" if feeder.circuit.is_frozen else found
     if skipped := tuple(text for text, _ in feeder.circuit.script.skipped):
         yield "Skipped", listing(skipped, most=3)
 
 
-def _deviation_over_a_day_pu(arguments: dict[str, Any]) -> float:
+def _bands(model: VoltVarModel) -> Iterator[str]:
+    """Give the band in volts, for each nominal voltage and way of measuring it."""
+    feeder, config = model.feeder, model.config
+    counts = Counter[tuple[float, str]]()
+    for bus in feeder.buses:
+        common = feeder.services.common(bus)
+        way = "between phases" if common is None else "to neutral" if common else "to ground"
+        services = feeder.services.at(bus)
+        counts.update(
+            {(round(feeder.nodes.base_v[a] / scale, 1), way) for _, (a, _), scale in services}
+        )
+    for (volts, way), count in sorted(counts.items(), reverse=True):
+        low_v, high_v = config.v_min_pu * volts, config.v_max_pu * volts
+        yield f"{low_v:,.1f} to {high_v:,.1f} V {way}, at {count:,} bus{'es' * (count > 1)}"
+
+
+def _days(model: VoltVarModel) -> str:
+    def origin(is_own: bool, source: object) -> str:
+        if is_own:
+            return "the file's shapes"
+        is_nominal = isinstance(source, str) and source in ("auto", "nominal")
+        return "the nominal day" if is_nominal else "the profile given"
+
+    calendar, config = model.calendar, model.config
+    return (
+        f"{len(model.days.selected):,} of {len(model.days.pairs):,}, with load from "
+        f"{origin(calendar.has_own_load, config.load)} and sun from "
+        f"{origin(calendar.has_own_solar, config.solar)}"
+    )
+
+
+def _engines(model: VoltVarModel, arguments: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    obstacle = model.native_fit.obstacle
+    if model.config.backend == "opendss":
+        yield "Engine", "opendss, as asked"
+    elif obstacle:
+        yield "Engine", f"opendss. The native engine cannot run it: {obstacle}"
+    else:
+        yield "Engine", "native: it covers every element and control"
+
+    arguments = arguments | {"randomization": "Both"}
+    if not model.action_names:
+        yield "Trial", f"with a stand-in inverter at bus {model.feeder.buses[-1]}"
+        typical_kw = float(abs(model.feeder.loads.kva).mean()) or 1.0
+        arguments["inverters"] = [{"bus": model.feeder.buses[-1], "kw": typical_kw}]
+    if obstacle is None:
+        yield "Agreement", _agreement_over_a_day(arguments)
+        rate = _steps_per_second(_TIMED_ROWS, arguments, "native")
+        yield "Speed", f"{rate:,.0f} steps/s native ({_TIMED_ROWS} envs, one thread)"
+    yield "Speed", f"{_steps_per_second(1, arguments, 'opendss'):,.0f} steps/s on OpenDSS"
+
+
+def _agreement_over_a_day(arguments: dict[str, Any]) -> str:
     with _batch(1, arguments, "native") as native, _batch(1, arguments, "opendss") as opendss:
-        pair = (native, opendss)
+        pair, steps = (native, opendss), native.nominal_model.horizon
         for envs in pair:
             envs.reset(seed=0)
-        nodes = np.arange(len(native.nominal_model.feeder.nodes.names))
-        shape = (native.nominal_model.horizon, 1, len(native.action_names))
-        deviations = []
-        for actions in np.random.default_rng(0).uniform(-1, 1, shape):
+        gaps_pu = []
+        for actions in np.random.default_rng(0).uniform(
+            -1, 1, (steps, 1, len(native.action_names))
+        ):
             for envs in pair:
                 envs.step(actions)
-            ours, theirs = (envs.task.engine.voltages(nodes) for envs in pair)
-            if not (np.isnan(ours).all() and np.isnan(theirs).all()):  # both failed
-                deviations.append(abs(ours - theirs).max())
-        return float(np.max(deviations)) if deviations else np.nan
+            if np.allclose(native.task.engine.positions(), opendss.task.engine.positions()):
+                ours, theirs = (envs.solution().watched_pu for envs in pair)
+                gaps_pu.append(abs(ours - theirs).max())
+    return (
+        f"over a randomised day, taps and capacitors equal OpenDSS's in {len(gaps_pu)} of {steps} "
+        f"intervals, and voltages there are within {max(gaps_pu, default=np.nan):.0e} pu"
+    )
 
 
 def _steps_per_second(rows: int, arguments: dict[str, Any], backend: str) -> float:

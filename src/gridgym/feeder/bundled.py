@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from gridgym.feeder.plants import Inverter
+from gridgym.feeder.placement import Inverter
 
 
 @dataclass(frozen=True)

@@ -1,117 +1,161 @@
 """Building a feeder in an OpenDSS context, in the state that every episode starts from."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from gridgym.core.arrays import Complexes
+from gridgym.feeder.access import Properties, classes, disable, edit, elements, option, restart
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.language.syntax import quote
 from gridgym.feeder.library import DSSException
+from gridgym.feeder.positions import ControlRounds, Positions
 from gridgym.feeder.script import Script
 
 TOLERANCE_PU = 1e-8
 MAX_ITERATIONS = 100
 TAP_STEP_PU = 0.00625
-
 CONTROLS_OFF, CONTROLS_STATIC = -1, 0
-VOLTAGE_CONTROLS = ("RegControl", "CapControl")
-INVERTER_CONTROLS = ("InvControl", "ExpControl")  # they would override the agent
-_PROTECTION = ("Fuse", "Relay", "Recloser")  # a trip would outlast its episode
+PROTECTION = ("Fuse", "Relay", "Recloser")
+
+_ROUNDS = (100, 1000)  # the least and the most that controls get, whatever the file allows
+_INJECTING = ("Load", "Generator", "PVSystem", "Storage")
+_FIRST_LOOSE_END = 900  # a conductor's number that no bus uses
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Circuit:
-    """A feeder's script, and the regulator taps to hold."""
+    """A feeder's script, and what gridgym does with it.
+
+    Attributes:
+        taps: The steps at which to hold regulators that have no control.
+        held: The classes of element that the agent holds, on which the file's controls are off.
+        is_frozen: Whether the controls stay where they settle.
+        takes_duty: Whether a load with only a duty shape follows that.
+        is_trusted: Whether the files are known not to crash OpenDSS.
+    """
 
     script: Script
-    taps: Mapping[str, int]
+    taps: Mapping[str, int] = field(default_factory=dict)
+    held: frozenset[str] = frozenset()
+    is_frozen: bool = False
+    takes_duty: bool = False
+    is_trusted: bool = False
 
-    def compile(self, dss: Context) -> None:
-        """Build the circuit as the file has it."""
-        self.script.run(dss)
-        for transformer, tap in self.taps.items():
+
+class Built:
+    """A circuit in a context, with its controls settled at the file's own load and sun.
+
+    Attributes:
+        controls: Those that act during an episode. All others are disabled.
+        overruled: Those that are off, wholly or in part, because the agent holds their devices.
+        protection: The fuses, relays and reclosers.
+        is_admittance: Whether the file takes every load and generator as an impedance.
+        rounds: How many turns the controls get in an interval.
+    """
+
+    def __init__(self, circuit: Circuit, dss: Context) -> None:
+        self.circuit, self.dss, solution = circuit, dss, dss.Solution
+        circuit.script.run(dss)
+        for transformer, tap in circuit.taps.items():
             edit(dss, f"Transformer.{transformer}", f"wdg=2 tap={1 + tap * TAP_STEP_PU}")
-        solution = dss.Solution
         solution.Convergence(TOLERANCE_PU)
-        solution.MaxIterations(MAX_ITERATIONS)
-        solution.MaxControlIterations(max(solution.MaxControlIterations(), MAX_ITERATIONS))
+        solution.MaxIterations(max(solution.MaxIterations(), MAX_ITERATIONS))
         solution.Algorithm(0)
+        self.rounds = int(np.clip(solution.MaxControlIterations(), *_ROUNDS))
+        solution.MaxControlIterations(self.rounds + 1)
+        self.is_admittance = option(dss, "LoadModel") == "admittance"
+        if self.is_admittance:
+            _make_impedances(dss)
+        _detach_open_conductors(dss)
 
-    def settle(self, dss: Context) -> None:
-        """Let the controls act once at the file's own load, then solve the base case.
+        if solution.ControlMode() == CONTROLS_OFF:
+            disable(dss, *classes(dss, "TControlClass"))
+        self.protection = list(elements(dss, *PROTECTION))
+        disable(dss, *PROTECTION)
+        self.overruled = _overrule(dss, circuit.held)
+        self.positions = Positions(dss, circuit.taps)
+        self._settle()
+        disable(dss, *classes(dss, "TControlClass") if circuit.is_frozen else ["SwtControl"])
+        self.controls = list(elements(dss, *classes(dss, "TControlClass")))
 
-        That leaves the controls off, and the PVSystems out: gridgym puts its own in their place.
-        """
-        disable(dss, *_PROTECTION, *INVERTER_CONTROLS)
-        self._solve(dss)
-        others = [kind for kind in classes(dss, "TControlClass") if kind not in VOLTAGE_CONTROLS]
-        disable(dss, "PVSystem", *others)
-        dss.Solution.ControlMode(CONTROLS_OFF)
-        self._solve(dss)
+    def _settle(self) -> None:
+        self.dss.Solution.ControlMode(CONTROLS_STATIC)
+        self.solve()
+        rounds = ControlRounds(self.dss, self.positions)
+        for _ in range(self.rounds):
+            if rounds.is_hunting or not rounds.act():
+                break
+            self.solve(afresh=False)
 
-    def _solve(self, dss: Context) -> None:
+    def solve(self, afresh: bool = True) -> None:
+        """Solve with the controls held, and refuse a circuit that has no solution."""
+        dss, path = self.dss, self.circuit.script.path
         try:
-            restart(dss)
-            dss.Solution.Solve()
+            if afresh:
+                restart(dss)
+                dss.Solution.InitSnap()
+            dss.Solution.SolveNoControl()
         except DSSException as error:
-            raise FeederError(f"{self.script.path}: the base case fails. {error}") from error
+            raise FeederError(f"{path}: the base case fails. {error}") from error
         if not (dss.Solution.Converged() and np.isfinite(dss.Circuit.AllBusVMag()).all()):
             raise FeederError(
-                f"{self.script.path}: the power flow does not converge at the file's own load. "
+                f"{path}: the power flow does not converge at the file's own load. "
                 "Check the loads' kW and kV, the lines' lengths and units, and whether a load of "
                 "model 3, 4 or 6 sits on its Vminpu or Vmaxpu."
             )
 
 
-def restart(dss: Context) -> None:
-    """Make the next solve forget every earlier one, even one that met a NaN."""
-    dss.Solution.BuildYMatrix(2, True)
-    dss.YMatrix.SolutionInitialized(False)
+def _make_impedances(dss: Context) -> None:
+    """Say `LoadModel=Admittance` element by element. The option would ignore every shape."""
+    dss.Text.Command("Set LoadModel=PowerFlow")
+    for element in list(elements(dss, *_INJECTING)):
+        edit(dss, element, "model=2")
 
 
-def classes(dss: Context, parent: str) -> list[str]:
-    """Return the element classes of one family, such as "TPDClass", that the circuit uses."""
-    found = []
-    for name in dss.Basic.Classes():
-        dss.Circuit.SetActiveClass(name)
-        if dss.ActiveClass.ActiveClassParent() == parent and dss.ActiveClass.Count():
-            found.append(name)
-    return found
+def _detach_open_conductors(dss: Context) -> None:
+    """Restate a load with an open conductor as the impedance that OpenDSS takes it for.
+
+    Left as it is, it would draw whatever it drew when the matrix was last built.
+    """
+    active = dss.CktElement
+    opened = [element for element in elements(dss, *_INJECTING) if active.IsOpen(1, 0)]
+    for count, element in enumerate(opened):
+        dss.Circuit.SetActiveElement(element)
+        ends, phases = list(active.NodeOrder()), active.NumPhases()
+        is_open = [active.IsOpen(1, conductor + 1) for conductor in range(len(ends))]
+        if all(is_open[:phases]):
+            active.Enabled(False)
+            continue
+        if not element.startswith("Load."):
+            raise FeederError(
+                f"{element} has some conductors open, for which OpenDSS has no steady model. "
+                "Open all of them, or define it with fewer phases."
+            )
+        has_neutral = Properties(dss).word("conn") == "wye" and not is_open[-1]
+        for conductor in np.flatnonzero(is_open).tolist():
+            ends[conductor] = ends[-1] if has_neutral else _FIRST_LOOSE_END + 4 * count + conductor
+            active.Close(1, conductor + 1)
+        bus = ".".join([active.BusNames()[0].partition(".")[0], *map(str, ends)])
+        edit(dss, element, f"bus1={quote(bus)} model=2")
 
 
-def elements(dss: Context, *kinds: str) -> Iterator[str]:
-    """Make each enabled element of these classes active in turn, and yield its full name."""
-    for kind in kinds:
-        dss.Circuit.SetActiveClass(kind)
-        for name in dss.ActiveClass.AllNames() if dss.ActiveClass.Count() else ():
-            dss.Circuit.SetActiveElement(f"{kind}.{name}")
-            if dss.CktElement.Enabled():
-                yield f"{kind}.{name}"
-
-
-def each(interface: Any) -> Iterator[int]:
-    """Make each enabled element of an interface such as `dss.Loads` active; yield its index."""
-    more = interface.First()
-    while more:
-        yield interface.Idx()
-        more = interface.Next()
-
-
-def disable(dss: Context, *kinds: str) -> None:
-    """Take every element of these classes out of service."""
-    for _ in elements(dss, *kinds):
-        dss.CktElement.Enabled(False)
-
-
-def edit(dss: Context, element: str, properties: str) -> None:
-    """Set properties of an element whose name came from a user's file."""
-    dss.Text.Command(f"Edit {quote(element)} {properties}")
-
-
-def phasors(interleaved: Any) -> Complexes:
-    """View one of OpenDSS's arrays of real and imaginary parts as complex numbers."""
-    return np.asarray(interleaved, dtype=float).view(complex)
+def _overrule(dss: Context, held: frozenset[str]) -> list[str]:
+    """Take the devices that the agent holds away from the file's controls, and name those."""
+    reach = {
+        "InvControl": ("PVSystem", "Storage"),
+        "ExpControl": ("PVSystem",),
+        "StorageController": ("Storage",),
+    }
+    overruled = []
+    for kind, kinds in reach.items():
+        everything = [name.lower() for name in elements(dss, *kinds)]
+        taken = {name.lower() for name in elements(dss, *held.intersection(kinds))}
+        for control in elements(dss, kind):
+            listed = Properties(dss).words("DERList") if kind == "InvControl" else []
+            left = [name for name in listed or everything if name not in taken]
+            if len(left) < len(listed or everything):
+                overruled.append(control)
+                edit(dss, control, f"DERList={quote(' '.join(left))}" if left else "enabled=no")
+    return overruled

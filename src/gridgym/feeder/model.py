@@ -1,147 +1,144 @@
 """Loading a feeder: one call from a .dss file to a checked, immutable model."""
 
+import contextlib
+import contextvars
 import dataclasses
 import functools
-import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gridgym.data import DATA_DIR
-from gridgym.feeder import contexts
+from gridgym.feeder import worker
 from gridgym.feeder.bundled import BUNDLED
-from gridgym.feeder.circuit import (
-    CONTROLS_OFF,
-    INVERTER_CONTROLS,
-    VOLTAGE_CONTROLS,
-    Circuit,
-    classes,
-    elements,
-)
+from gridgym.feeder.circuit import Circuit
+from gridgym.feeder.equipment import Plant, Unit
 from gridgym.feeder.errors import FeederError, FeederWarning
-from gridgym.feeder.grid import irregular_elements, read_grid, read_nodes
-from gridgym.feeder.loads import Loads, read_generators, read_loads
-from gridgym.feeder.network import Branches, Grid, Nodes, Plant, branch_voltages
-from gridgym.feeder.plants import Inverter, find_bus, is_live, place_inverters, read_pv_systems
-from gridgym.feeder.script import read_script
-from gridgym.feeder.shapes import LoadShapes, read_load_shapes
-
-_COVERED_DEVICES = ("Vsource", "Load", "Generator", "PVSystem")
+from gridgym.feeder.network import branch_voltages
+from gridgym.feeder.placement import Inverter, find_bus, place_inverters
+from gridgym.feeder.reading import Contents, Reader
+from gridgym.feeder.script import explain_crash, read_script
+from gridgym.feeder.services import Service, Services
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Feeder:
-    """A feeder in its base case: at the file's own load, with its controls settled and no sun."""
+class Feeder(Contents):
+    """A circuit's contents with the devices that a user adds. The agent's plants come first."""
 
-    circuit: Circuit
-    nodes: Nodes
-    grid: Grid
-    loads: Loads
-    generators: Branches
-    inverters: tuple[Plant, ...]
-    other_plants: tuple[Plant, ...]  # the file's PVSystems, where they are not the inverters
+    services: Services
+    inverter_count: int
     buses: tuple[str, ...]  # those observed and counted
-    controls: tuple[str, ...]  # the file's regulator and capacitor controls
-    uncovered: tuple[str, ...]  # what only OpenDSS can solve
-    coordinates: dict[str, tuple[float, float]]
-    load_shapes: LoadShapes | None
 
     @property
-    def plants(self) -> tuple[Plant, ...]:
-        return self.inverters + self.other_plants
+    def inverters(self) -> tuple[Plant, ...]:
+        """The plants that the agent holds."""
+        return self.plants[: self.inverter_count]
+
+    @property
+    def units(self) -> tuple[Unit, ...]:
+        return self.plants + self.batteries
+
+    @property
+    def coordinates(self) -> dict[str, tuple[float, float]]:
+        return {bus.lower(): (x, y) for bus, x, y in self.circuit.script.coordinates}
+
+    def services_of(self, unit: Unit) -> list[Service]:
+        """Return the voltages that a plant or battery measures."""
+        own = [node for pair in unit.node_pairs(self.nodes) for node in pair]
+        return self.services.across(unit.bus, own)
 
 
-def load_feeder(
-    source: str | os.PathLike[str],
-    inverters: Sequence[Inverter] | None = None,
-    buses: Sequence[str] | None = None,
-    with_load_shapes: bool = False,
-) -> Feeder:
-    """Load a bundled feeder by name, or a .dss file by its path."""
-    if isinstance(source, str) and source.lower() in BUNDLED:
-        name = source.lower()
-        chosen = BUNDLED[name].inverters if inverters is None else tuple(inverters)
-        watched = None if buses is None else tuple(buses)
-        return _load_bundled(name, chosen, watched, with_load_shapes)
-    circuit = Circuit(read_script(source), {})
-    return _load(circuit, inverters, buses, with_load_shapes)
+class Request(NamedTuple):
+    """A bundled feeder's name or a .dss file's path, and how to load it. See `Circuit`."""
+
+    source: str | Path
+    inverters: tuple[Inverter, ...] | None = None
+    buses: tuple[str, ...] | None = None
+    is_frozen: bool = False
+    takes_duty: bool = False
+
+
+def load_feeder(request: Request) -> Feeder:
+    """Load a feeder. A user's files are read afresh, except within `reusing_feeders`."""
+    if isinstance(request.source, str) and request.source.lower() in BUNDLED:
+        return _load_bundled(request._replace(source=request.source.lower()))
+    return (_remembering.get() or _load_file)(request)
+
+
+_remembering = contextvars.ContextVar[Callable[[Request], Feeder] | None]("loader", default=None)
+
+
+@contextlib.contextmanager
+def reusing_feeders() -> Iterator[None]:
+    """Read each feeder only once, for the length of a job that makes several envs of it."""
+    token = _remembering.set(_remembering.get() or functools.cache(_load_file))
+    try:
+        yield
+    finally:
+        _remembering.reset(token)
 
 
 @functools.lru_cache(maxsize=8)
-def _load_bundled(
-    name: str, inverters: tuple[Inverter, ...], buses: tuple[str, ...] | None, with_shapes: bool
-) -> Feeder:
-    bundled = BUNDLED[name]
-    circuit = Circuit(read_script(DATA_DIR / "feeders" / f"{name}.dss"), bundled.taps)
-    feeder = _load(circuit, inverters, buses, with_shapes)
-    if buses is None and bundled.buses:
-        watched = dict.fromkeys([*bundled.buses, *(plant.bus for plant in feeder.inverters)])
+def _load_bundled(request: Request) -> Feeder:
+    bundled = BUNDLED[str(request.source)]
+    script = read_script(DATA_DIR / "feeders" / f"{request.source}.dss")
+    contents = Reader(Circuit(script, bundled.taps, is_trusted=True)).contents()
+    feeder = _equip(contents, request._replace(inverters=request.inverters or bundled.inverters))
+    if request.buses is None and bundled.buses:
+        watched = dict.fromkeys([*bundled.buses, *(unit.bus for unit in feeder.units)])
         return dataclasses.replace(feeder, buses=tuple(watched))
     return feeder
 
 
-def _load(
-    circuit: Circuit,
-    inverters: Sequence[Inverter] | None,
-    buses: Sequence[str] | None,
-    with_load_shapes: bool,
-) -> Feeder:
-    with contexts.borrowed() as dss:
-        circuit.compile(dss)
-        controls_on = dss.Solution.ControlMode() != CONTROLS_OFF
-        controls = list(elements(dss, *VOLTAGE_CONTROLS)) if controls_on else []
-        overruled = list(elements(dss, *INVERTER_CONTROLS))
-        pv_systems = read_pv_systems(dss)
-        circuit.settle(dss)
-        nodes = read_nodes(dss)
-        grid = read_grid(dss, nodes)
-        loads = read_loads(dss, nodes)
-        generators, uncovered = read_generators(dss, nodes)
-        devices = [kind for kind in classes(dss, "TPCClass") if kind not in _COVERED_DEVICES]
-        uncovered += [*elements(dss, *devices), *irregular_elements(dss)]
-        load_shapes = read_load_shapes(dss) if with_load_shapes else None
+def _load_file(request: Request) -> Feeder:
+    worker.prepare()
+    circuit = Circuit(
+        read_script(request.source),
+        held=frozenset(["PVSystem"] if request.inverters is None else []),
+        is_frozen=request.is_frozen,
+        takes_duty=request.takes_duty,
+    )
+    try:
+        with contextlib.closing(worker.Remote(Reader, circuit)) as reader:
+            contents = reader.call("contents")
+    except worker.CrashError:
+        raise explain_crash(circuit.script) from None
+    return _equip(contents, request)
 
-    load_buses = _live_load_buses(loads, nodes)
-    _check_bases(loads, nodes)
-    for plant in pv_systems:
-        if not is_live(plant, nodes):
+
+def _equip(contents: Contents, request: Request) -> Feeder:
+    nodes, services = contents.nodes, Services(contents.nodes, contents.grid)
+    load_buses = _live_load_buses(contents)
+    _check_bases(contents, services)
+    for unit in (*contents.plants, *contents.batteries):
+        if any(abs(nodes.v_pu[a] - nodes.v_pu[b]) < 0.5 for a, b in unit.node_pairs(nodes)):
             raise FeederError(
-                f"PVSystem.{plant.name} is on a bus or phase with no voltage ({plant.bus!r}). "
+                f"{unit.element} is on a bus or phase with no voltage ({unit.bus!r}). "
                 "Mend its bus1, or disable it."
             )
-    if overruled:
-        warnings.warn(
-            f"{', '.join(overruled)} will be off: the agent sets the vars.",
-            FeederWarning,
-            stacklevel=2,
-        )
-    if inverters is None:
-        controlled, others = pv_systems, []
-    else:
-        controlled, others = place_inverters(inverters, nodes, grid), pv_systems
-    if buses is None:
-        wanted = load_buses | {plant.bus for plant in controlled}
+    added = place_inverters(request.inverters or (), nodes, services)
+    if contents.is_admittance:
+        added = [dataclasses.replace(plant, limits=(1.0, 1.0)) for plant in added]
+    held = added or contents.plants
+    if request.buses is None:
+        wanted = load_buses | {plant.bus for plant in held}
         watched = [bus for bus in nodes.by_bus if bus in wanted]
     else:
-        watched = list(dict.fromkeys(find_bus(bus, nodes) for bus in buses))
+        watched = list(dict.fromkeys(find_bus(bus, nodes, services) for bus in request.buses))
+    fields: dict[str, Any] = vars(contents) | {"plants": (*added, *contents.plants)}
     return Feeder(
-        circuit,
-        nodes,
-        grid,
-        loads,
-        generators,
-        tuple(controlled),
-        tuple(others),
-        tuple(watched),
-        tuple(controls),
-        tuple(uncovered),
-        {bus.lower(): (x, y) for bus, x, y in circuit.script.coordinates},
-        load_shapes,
+        **fields,
+        services=services,
+        inverter_count=len(held),
+        buses=tuple(watched),
     )
 
 
-def _live_load_buses(loads: Loads, nodes: Nodes) -> set[str]:
+def _live_load_buses(contents: Contents) -> set[str]:
+    loads, nodes = contents.loads, contents.nodes
     buses = [nodes.bus(node) for node in loads.branches["nodes"].max(axis=1, initial=0)]
     if not buses:
         raise FeederError("The feeder has no enabled load, so there is nothing to supply.")
@@ -162,19 +159,22 @@ def _live_load_buses(loads: Loads, nodes: Nodes) -> set[str]:
     return {bus for bus, dead_here in zip(buses, is_dead, strict=True) if not dead_here}
 
 
-def _check_bases(loads: Loads, nodes: Nodes) -> None:
+def _check_bases(contents: Contents, services: Services) -> None:
     """Refuse a feeder whose per-unit voltages mean nothing."""
-    own_pu = abs(branch_voltages(loads.branches, nodes.v_pu)) / loads.branches["rated_pu"]
-    for branch, rated_pu in zip(loads.branches, own_pu, strict=True):
-        node = max(branch["nodes"], key=lambda node: abs(nodes.v_pu[node]))
-        bus_pu = abs(nodes.v_pu[node])
-        volts = bus_pu * nodes.base_v[node]
+    branches, nodes = contents.loads.branches, contents.nodes
+    own_pu = abs(branch_voltages(branches, nodes.v_pu)) / branches["rated_pu"]
+    for ends, rated_pu in zip(branches["nodes"].tolist(), own_pu.tolist(), strict=True):
+        bus, base_v = nodes.bus(max(ends)), nodes.base_v[max(ends)]
+        across = [(a, b, scale) for _, (a, b), scale in services.across(bus, ends)]
+        if not across or rated_pu < 0.01:
+            continue
+        bus_pu = max(abs(nodes.v_pu[a] - nodes.v_pu[b]) * scale for a, b, scale in across)
         # A load that sees its rated voltage, at a bus that does not, shows a missing base.
-        contradicted = abs(bus_pu - 1) > 0.1 + abs(rated_pu - 1)
-        if volts > 1.0 and rated_pu > 0.01 and (contradicted or not 0.6 < bus_pu < 1.4):
+        if abs(bus_pu - 1) > 0.1 + abs(rated_pu - 1) or not 0.6 < bus_pu < 1.4:
+            volts = bus_pu * base_v
             raise FeederError(
-                f"Bus {nodes.bus(node)!r} is at {bus_pu:.3f} pu in the base case: {volts:.0f} V "
-                f"to ground, on a base of {nodes.base_v[node]:.0f} V. Add its line-to-line kV "
+                f"Bus {bus!r} is at {bus_pu:.3f} pu in the base case: {volts:.0f} V from phase "
+                f"to neutral, on a base of {base_v:.0f} V. Add its line-to-line kV "
                 f"({volts * 3**0.5 / 1e3:.3g} or so) to 'Set VoltageBases', or check the kV of "
                 "the source and transformers, and the size of the loads."
             )

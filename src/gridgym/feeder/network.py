@@ -5,16 +5,19 @@ node's own base, and powers in kVA, so an admittance is in kVA per pu² and a cu
 """
 
 import enum
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse
 from numpy.typing import NDArray
 
 from gridgym.core.arrays import Complexes, Floats, Indices
+from gridgym.feeder.series import Series
 
 GROUND = 0
+LAST_PHASE = 3  # a bus's higher conductors are neutrals
 
 
 class LoadModel(enum.IntEnum):
@@ -33,11 +36,10 @@ class LoadModel(enum.IntEnum):
 
 BRANCH = np.dtype(
     [
-        ("element", np.intp),  # which load, generator or plant it is a part of
+        ("element", np.intp),  # which load, generator or unit it is a part of
         ("nodes", np.intp, 2),  # current flows in at the first and out at the second
         ("rated_pu", float),
-        ("kw", float),  # drawn at rated voltage
-        ("kvar", float),
+        ("share", float),  # of its element's power
         ("model", np.int8),
         ("limits", float, 3),  # Vlowpu, Vminpu and Vmaxpu, as shares of the rated voltage
         ("exponents", float, 2),  # of the voltage, in kW and in kvar (EXPONENTIAL)
@@ -47,9 +49,23 @@ BRANCH = np.dtype(
 """One phase of a load or generator, between two nodes."""
 
 STAMP = np.dtype(
-    [("row", np.intp), ("column", np.intp), ("y", complex), ("factor", np.intp), ("power", np.int8)]
+    [
+        ("row", np.intp),
+        ("column", np.intp),
+        ("y", complex),
+        ("factor", np.intp),
+        ("power", np.int8),
+        ("movers", np.intp, 2),
+        ("conductor", np.intp),  # of an element, into which it drives a current
+    ]
 )
-"""A term of the admittance matrix: y × (the factor of that index) ** power."""
+"""A term of the admittance matrix: y × (the factor of that index) ** power × its two movers."""
+
+MOVER = np.dtype([("position", np.intp), ("is_tap", bool), ("value", float)], align=True)
+"""How a position scales a stamp: a tap by value / ratio, and a bank by 1 above `value` steps.
+
+The first mover stands for none, and is always 1.
+"""
 
 Branches = NDArray[np.void]
 Stamps = NDArray[np.void]
@@ -76,62 +92,88 @@ class Nodes:
         """Return the name of a node's bus."""
         return self.names[node].rpartition(".")[0]
 
-    def phases(self, bus: str) -> dict[int, int]:
-        """Return the nodes of a bus's live phases, by conductor. Neutrals are not phases."""
-        conductors = self.by_bus[bus]
-        highest_pu = max(abs(self.v_pu[node]) for node in conductors.values())
-        return {
-            conductor: node
-            for conductor, node in conductors.items()
-            if conductor <= 3
-            and abs(self.v_pu[node]) > 0.5 * highest_pu
-            and abs(self.v_pu[node]) * self.base_v[node] > 1.0
-        }
+
+class Element(NamedTuple):
+    """A line, transformer or the like. Its conductors are numbered on from `first_conductor`."""
+
+    first_conductor: int
+    nodes: Indices  # (terminals, conductors)
+    phases: int
+    normal_a: float  # the rated current at its first terminal
+    is_shunt: bool
+
+
+class Regulator(NamedTuple):
+    """A tapped winding, with its range and step as ratios."""
+
+    transformer: str
+    lowest: float
+    highest: float
+    step: float
+
+
+class Bank(NamedTuple):
+    """A capacitor. If it `is_orderly`, its steps go on one after another and have movers."""
+
+    name: str
+    steps: int
+    kvar: float
+    is_orderly: bool
+
+
+class Source(NamedTuple):
+    """A voltage source, as Norton currents into its nodes, and what scales them over time."""
+
+    nodes: Indices
+    current: Complexes
+    series: Series
 
 
 @dataclass(frozen=True, eq=False)
 class Grid:
-    """The linear part of a feeder. Its factors scale each line's length, then each capacitor."""
+    """The linear part of a feeder.
 
+    Its factors scale each line's length, then each capacitor. Its positions are each regulator's
+    ratio, then the steps that each bank has on.
+    """
+
+    node_count: int
     stamps: Stamps  # all but the sources' own impedances
     source_stamps: Stamps
-    source_current: Complexes  # (nodes,) Norton currents
+    sources: tuple[Source, ...]
+    elements: dict[str, Element]  # by full name, in lower case
     lines: tuple[str, ...]
     line_weights: Floats  # kVA lost in each line in the base case
     capacitors: tuple[str, ...]
-    links: Indices  # (links, 2) a node at each end of everything that joins two buses
+    regulators: tuple[Regulator, ...]
+    banks: tuple[Bank, ...]
+    movers: NDArray[np.void]
+    first_positions: Floats
 
     @property
     def factor_count(self) -> int:
         return len(self.lines) + len(self.capacitors)
 
-    def matrix(self) -> scipy.sparse.csc_array:
-        """Return the nominal admittance matrix, sources included, with an empty row for ground."""
-        stamps = np.concatenate([self.stamps, self.source_stamps])
-        shape = (self.source_current.size,) * 2
-        return scipy.sparse.csc_array((stamps["y"], (stamps["row"], stamps["column"])), shape)
+    @cached_property
+    def source_current(self) -> Complexes:
+        """The sources' Norton current into each node."""
+        current = np.zeros(self.node_count, complex)
+        for source in self.sources:
+            np.add.at(current, source.nodes, source.current)
+        return current
 
+    @cached_property
+    def links(self) -> Indices:
+        """A node at each end of everything that joins two buses, (links, 2)."""
+        ends = [element.nodes.max(axis=1).tolist() for element in self.elements.values()]
+        pairs = [(first, end) for first, *rest in ends for end in rest if first and end]
+        return np.array(pairs, np.intp).reshape(-1, 2)
 
-@dataclass(frozen=True)
-class Plant:
-    """A solar plant. Its power is split equally over its branches."""
-
-    name: str
-    bus: str
-    branches: tuple[tuple[int, int], ...]  # pairs of the bus's conductors; 0 is ground
-    kw: float
-    kva: float
-    kvar_per_kw: float = 0.0  # for a plant that the agent does not control
-
-    def node_pairs(self, nodes: Nodes) -> list[tuple[int, int]]:
-        """Return the nodes of each branch. A conductor that is not there counts as ground."""
-        at = nodes.by_bus.get(self.bus, {})
-        return [(at.get(a, GROUND), at.get(b, GROUND)) for a, b in self.branches]
-
-    def phases(self, nodes: Nodes) -> list[int]:
-        """Return the nodes of the phases that it is connected to."""
-        used = {conductor for branch in self.branches for conductor in branch}
-        return [node for conductor, node in nodes.phases(self.bus).items() if conductor in used]
+    def at_first_positions(self, stamps: Stamps) -> Complexes:
+        """Return the admittance of stamps where their taps and steps start."""
+        movers = self.movers[1:]
+        is_on = movers["is_tap"] | (self.first_positions[movers["position"]] > movers["value"])
+        return np.asarray(stamps["y"] * np.append(True, is_on)[stamps["movers"]].all(axis=1))
 
 
 def without_ground(stamps: Stamps) -> Stamps:
@@ -142,3 +184,9 @@ def without_ground(stamps: Stamps) -> Stamps:
 def branch_voltages(branches: Branches, v_pu: Complexes) -> Complexes:
     """Return the voltage across each branch."""
     return np.asarray(v_pu[branches["nodes"][:, 0]] - v_pu[branches["nodes"][:, 1]])
+
+
+def phase_pairs(terminal: Iterable[int], phases: int, is_delta: bool) -> list[tuple[int, int]]:
+    """Return the two ends of each phase of a load, generator or inverter."""
+    at = [int(end) for end in terminal]
+    return [(at[phase], at[(phase + 1) % len(at) if is_delta else -1]) for phase in range(phases)]

@@ -1,46 +1,103 @@
-"""The state that a feeder's controls change: regulator taps and capacitor steps."""
+"""The taps and capacitor steps of a circuit in OpenDSS, and the controls that move them."""
 
-from dataclasses import dataclass
-from typing import Self
+from collections import Counter
+from collections.abc import Iterable
 
-from gridgym.feeder.circuit import each
+import numpy as np
+
+from gridgym.core.arrays import Floats
+from gridgym.feeder.access import each, select
 from gridgym.feeder.contexts import Context
 
+HUNTING_VISITS = 3
+"""Controls hunt once they reach the same positions for the third time in an interval.
 
-@dataclass(frozen=True)
+A second visit proves nothing: a dead time or a reversal may have changed the order of their moves.
+"""
+RESOLUTION = 1e-6  # of a position, since a tap's ratio drifts in its last digits
+
+
 class Positions:
-    """The tap under each enabled RegControl, and the steps under each enabled CapControl."""
+    """The ratio of each regulator's tapped winding, then how many steps each capacitor has on."""
 
-    taps_pu: tuple[float, ...]
-    steps: tuple[list[int], ...]
+    def __init__(self, dss: Context, other_regulators: Iterable[str] = ()) -> None:
+        self._dss, control = dss, dss.RegControls
+        names = control.AllNames() if control.Count() else ()  # disabled ones mark regulators too
+        tapped = [(select(control, name).Transformer(), control.TapWinding()) for name in names]
+        tapped += [(name, 2) for name in other_regulators]
+        in_service = {dss.Transformers.Name() for _ in each(dss.Transformers)}
+        self.windings = list(dict.fromkeys(pair for pair in tapped if pair[0] in in_service))
+        self.capacitors = [dss.Capacitors.Name() for _ in each(dss.Capacitors)]
 
-    @classmethod
-    def read(cls, dss: Context) -> Self:
-        return cls(
-            tuple(_regulated(dss).Tap() for _ in each(dss.RegControls)),
-            tuple(list(_switched(dss).States()) for _ in each(dss.CapControls)),
+    def winding(self, index: int) -> Context:
+        """Make a tapped winding active, and return the transformers' interface."""
+        name, number = self.windings[index]
+        select(self._dss.Transformers, name).Wdg(number)
+        return self._dss.Transformers
+
+    def read(self) -> Floats:
+        ratios = [self.winding(index).Tap() for index in range(len(self.windings))]
+        return np.array([*ratios, *map(self._steps_on, self.capacitors)])
+
+    def _steps_on(self, name: str) -> int:
+        states = select(self._dss.Capacitors, name).States()
+        is_open = all(
+            self._dss.CktElement.IsOpen(1, phase + 1)
+            for phase in range(self._dss.CktElement.NumPhases())
         )
+        return 0 if is_open else int(sum(states))
 
-    def restore(self, dss: Context) -> None:
-        """Move everything back. OpenDSS's own Reset restores neither taps nor steps."""
+    def write(self, positions: Floats) -> None:
+        """Move whatever is not in its position."""
+        for index in np.flatnonzero(positions != self.read()).tolist():
+            if index < len(self.windings):
+                self.winding(index).Tap(float(positions[index]))
+            else:
+                self.switch(self.capacitors[index - len(self.windings)], int(positions[index]))
+
+    def switch(self, capacitor: str, steps_on: int) -> None:
+        """Put a bank's first steps on. As OpenDSS has it, one with none has its terminal open."""
+        bank, element = select(self._dss.Capacitors, capacitor), self._dss.CktElement
+        (element.Close if steps_on else element.Open)(1, 0)
+        bank.States([int(step < steps_on) for step in range(bank.NumSteps())])
+
+    def restore(self, positions: Floats) -> None:
+        """Like `write`, and make the controls forget. OpenDSS's own Reset moves nothing back."""
+        dss = self._dss
         dss.CtrlQueue.ClearQueue()
-        for tap_pu, _ in zip(self.taps_pu, each(dss.RegControls), strict=True):
+        for _ in each(dss.RegControls):
             dss.RegControls.Reset()
-            _regulated(dss).Tap(tap_pu)
-        for steps, _ in zip(self.steps, each(dss.CapControls), strict=True):
-            dss.CapControls.Reset()
-            capacitor = _switched(dss)
-            (dss.CktElement.Close if any(steps) else dss.CktElement.Open)(1, 0)
-            capacitor.States(steps)
+        for _ in each(dss.CapControls):
+            dss.CapControls.Reset()  # which may close the terminal of a bank that is off
+            name = dss.CapControls.Capacitor()
+            if name in self.capacitors and not self._steps_on(name):
+                self.switch(name, 0)
+        self.write(positions)
 
 
-def _regulated(dss: Context) -> Context:
-    winding = dss.RegControls.TapWinding()
-    dss.Transformers.Name(dss.RegControls.Transformer())
-    dss.Transformers.Wdg(winding)
-    return dss.Transformers
+class ControlRounds:
+    """The controls' turns within one interval. Between two turns, the caller solves."""
 
+    def __init__(self, dss: Context, positions: Positions) -> None:
+        self._dss, self._positions, self._round = dss, positions, 0
+        self._place = self._where()
+        self._visits = Counter([self._place])
+        self.is_hunting = False
 
-def _switched(dss: Context) -> Context:
-    dss.Capacitors.Name(dss.CapControls.Capacitor())
-    return dss.Capacitors
+    def act(self) -> bool:
+        """Let the most urgent controls act on the solution. Return whether any wanted to."""
+        solution = self._dss.Solution
+        self._round += 1
+        solution.ControlIterations(self._round)
+        solution.SampleControlDevices()
+        if not self._dss.CtrlQueue.QueueSize():
+            return False
+        solution.DoControlActions()
+        if (place := self._where()) != self._place:
+            self._place = place
+            self._visits[place] += 1
+            self.is_hunting = self._visits[place] == HUNTING_VISITS
+        return True
+
+    def _where(self) -> bytes:
+        return np.rint(self._positions.read() / RESOLUTION).tobytes()

@@ -1,5 +1,6 @@
 """A feeder's .dss files as one list of commands that build its circuit and do nothing else."""
 
+import contextlib
 import errno
 import os
 import re
@@ -7,7 +8,7 @@ import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
-from gridgym.feeder import contexts
+from gridgym.feeder import contexts, worker
 from gridgym.feeder.errors import FeederError, FeederWarning
 from gridgym.feeder.language.elements import MAX_NODES, check_size
 from gridgym.feeder.language.interpreter import Command, Interpreter
@@ -27,6 +28,7 @@ class Script:
     commands: tuple[Command, ...]
     coordinates: tuple[tuple[str, float, float], ...]  # bus, x, y
     skipped: tuple[Command, ...]  # reports, plots, time-series runs and their options
+    mode: str = ""  # "daily" or "yearly", if the file asks for such a run
 
     def __repr__(self) -> str:
         return f"<Script of {len(self.commands)} commands from {self.path}>"
@@ -91,7 +93,27 @@ def read_script(path: str | os.PathLike[str]) -> Script:
             shown.append(f"There are {hidden} more warnings.")
         warnings.warn("\n".join(shown), FeederWarning, stacklevel=2)
     coordinates = tuple((bus, x, y) for bus, (x, y) in read.coordinates.items())
-    return Script(master, tuple(read.commands), coordinates, tuple(read.skipped))
+    return Script(master, tuple(read.commands), coordinates, tuple(read.skipped), read.mode)
+
+
+def explain_crash(script: Script) -> FeederError:
+    """Run a script that crashed OpenDSS again, command by command, to find the one to blame."""
+    with contextlib.closing(worker.Remote(_Console)) as console:
+        for text, place in script.commands:
+            try:
+                console.call("execute", text)
+            except worker.CrashError:
+                return FeederError(f"{place}: OpenDSS crashes on this line: {text:.200}")
+    return FeederError(f"{script.path}: OpenDSS reads this circuit, and then crashes on it.")
+
+
+class _Console:
+    def __init__(self) -> None:
+        self._context = contexts.acquire()
+
+    def execute(self, text: str) -> None:
+        with contextlib.suppress(DSSException):
+            self._context.Text.Command(text)
 
 
 def _cause(error: DSSException) -> str:

@@ -12,9 +12,8 @@ from gridgym.baselines.volt_var.optimization import (
     voltage_limits,
 )
 from gridgym.core.arrays import Floats, Indices
-from gridgym.profiles import STEPS_PER_DAY
 from gridgym.tasks.volt_var.model import Reading, VoltVarModel
-from gridgym.tasks.volt_var.simulator import Linearization, OperatingPoint, Simulator
+from gridgym.tasks.volt_var.simulator import Linearization, Simulator
 
 # So many shapes, lines and capacitors get an estimate of their own. The rest share one.
 _MOST_SHAPES, _MOST_LINES, _MOST_CAPACITORS = 8, 12, 6
@@ -64,9 +63,12 @@ class AdaptedModel:
         self._covariance = np.tile(self._prior, (rows, 1, 1))
         self._bias_pu = np.zeros((rows, len(model.channel_names)))
         self._surprise_squared = np.zeros_like(self._bias_pu)
-        self._spread_pu = np.zeros((rows, len(model.nodes)))
+        self._spread_pu = np.zeros((rows, len(model.node_names)))
         self._sun = np.ones((rows, 1))  # today's, relative to the typical day's
         self._applied: deque[tuple[Reading, Floats]] = deque(maxlen=model.config.delay_steps + 1)
+        self._most_pv_share = [
+            min(p.most_kw, p.kva) / (p.kw or 1.0) for p in model.feeder.inverters
+        ]
         self._first_pv_share = np.zeros((rows, len(model.kva)))
         self.last_actions = np.zeros((rows, len(model.kva)))
 
@@ -78,45 +80,48 @@ class AdaptedModel:
         self._estimate[fresh], self._covariance[fresh] = 1.0, self._prior
         self._bias_pu[fresh] = self._surprise_squared[fresh] = self.last_actions[fresh] = 0.0
         self._first_pv_share[fresh], self._sun[fresh] = reading.pv_share[fresh], 1.0
-        typical = model.typical_solar[reading.step % STEPS_PER_DAY, None]
+        typical = model.typical_pv_share[reading.step % model.horizon].max(axis=1, keepdims=True)
         seen = reading.pv_share.max(axis=1, keepdims=True)
         np.divide(seen, typical, out=self._sun, where=typical > 0.02)
         self._update(*self._measured_interval())
 
     def record(self, actions: Floats) -> None:
         """Note the actions that the env is about to be given."""
-        limit = self.model.action_limit(self._reading.pv_share)
-        self.last_actions = np.clip(actions, -limit, limit)
+        self.last_actions = np.clip(actions, *self.model.action_range(self._reading.pv_share))
         self._applied.append((self._reading, self.last_actions.copy()))
 
     def predict(self, actions: Floats, ahead: int = 0) -> Prediction:
         """Linearise the coming interval, or one so many steps after it, about `actions`."""
-        point = self._forecast(ahead)
+        point, pv_share = self._forecast(ahead)
         linear = self._simulator.linearize(point, actions, self.loss_hessian.diagonal())
-        return Prediction(self._limits(linear, point, actions), linear.dloss_kw)
+        return Prediction(self._limits(linear, pv_share, actions), linear.dloss_kw)
 
     def recentre(self, limits: Limits, actions: Floats) -> Limits:
         """Make the coming interval's limits exact at other actions, with the same slopes."""
-        point = self._forecast(0)
+        point, pv_share = self._forecast(0)
         v_pu, loss_kw = self._simulator.solve(point, actions)
-        return self._limits(Linearization(v_pu, loss_kw, limits.dv_pu, actions), point, actions)
+        return self._limits(Linearization(v_pu, loss_kw, limits.dv_pu, actions), pv_share, actions)
 
-    def _limits(self, linear: Linearization, point: OperatingPoint, actions: Floats) -> Limits:
+    def _limits(self, linear: Linearization, pv_share: Floats, actions: Floats) -> Limits:
         phases = np.diff(self.model.channel_starts)
         v_pu = linear.v_pu + self._bias_pu.repeat(phases, axis=1)
         doubt_pu = np.sqrt(self._spread_pu**2 + self._surprise_squared.repeat(phases, axis=1))
         margin_pu = _LEAST_MARGIN_PU + _MARGIN_DEVIATIONS * doubt_pu
-        return voltage_limits(self.model, v_pu, linear.dv_pu, actions, point.pv_share, margin_pu)
+        return voltage_limits(self.model, v_pu, linear.dv_pu, actions, pv_share, margin_pu)
 
-    def _forecast(self, ahead: int) -> OperatingPoint:
-        model = self.model
-        step = (self._reading.step + ahead) % STEPS_PER_DAY
-        sun = np.minimum(1.0, self._sun * model.typical_solar[step, None])
-        pv_share = np.minimum(sun, model.kva / model.kw) if ahead else self._reading.pv_share
-        return self._point(self._estimate, step, pv_share)
+    def _forecast(self, ahead: int) -> tuple[Floats, Floats]:
+        """Return the inputs of an interval with no action, and its inverters' real power."""
+        model, pv_share = self.model, self._reading.pv_share
+        step = (self._reading.step + ahead) % model.horizon
+        if ahead:
+            pv_share = np.minimum(self._sun * model.typical_pv_share[step], self._most_pv_share)
+        return self._point(self._estimate, step, pv_share), pv_share
 
-    def _point(self, estimate: Floats, step: Indices, pv_share: Floats) -> OperatingPoint:
-        return OperatingPoint(self.model.typical_load[step] * estimate[..., self._loads], pv_share)
+    def _point(self, estimate: Floats, step: Indices, pv_share: Floats) -> Floats:
+        typical = self.model.inputs_at(step, pv_share)
+        inputs = np.broadcast_to(typical, (*estimate.shape[:-1], typical.shape[-1])).copy()
+        inputs[..., self.model.problem.inputs["load"]] *= estimate[..., self._loads]
+        return inputs
 
     def _measured_interval(self) -> tuple[Indices, Floats, Floats]:
         """Return the step, sun and actions that the observed voltages belong to."""
@@ -165,7 +170,7 @@ class AdaptedModel:
 
 def _load_statistics(model: VoltVarModel) -> tuple[Indices, Floats, Floats]:
     """Return each shape's estimate, and the estimates' covariance at midnight and per step."""
-    days = model.days.load[np.unique(model.known_days[:, 1])]
+    days = model.days.load[np.unique(model.days.pairs[model.known_days, 1])]
     shapes = days.shape[2]
     is_shared = len(days) == 1 or shapes > _MOST_SHAPES
     if is_shared:

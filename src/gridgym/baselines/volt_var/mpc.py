@@ -70,6 +70,7 @@ def _side_by_side(stages: Sequence[Limits]) -> Limits:
         dv_pu.reshape(rows, len(stages) * nodes, -1),
         low=np.hstack([stage.low for stage in stages]),
         high=np.hstack([stage.high for stage in stages]),
-        bound=np.hstack([stage.bound for stage in stages]),
+        least=np.hstack([stage.least for stage in stages]),
+        most=np.hstack([stage.most for stage in stages]),
         buses=np.hstack([stage.buses + index * nodes for index, stage in enumerate(stages)]),
     )

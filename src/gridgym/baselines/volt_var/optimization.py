@@ -9,25 +9,24 @@ import scipy.sparse
 
 from gridgym.core.arrays import Floats, Indices
 from gridgym.tasks.volt_var.model import VoltVarModel
-from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
+from gridgym.tasks.volt_var.simulator import Simulator
 
 _MILLI = 1e3  # voltages go to the solvers in thousandths of a pu, to suit their tolerances
 
 
 class Limits(NamedTuple):
-    """Linear limits for a batch: low ≤ dv_pu @ x ≤ high, and |x| ≤ bound."""
+    """Linear limits for a batch: low ≤ dv_pu @ x ≤ high, and least ≤ x ≤ most."""
 
     dv_pu: Floats  # (rows, nodes, variables)
     low: Floats  # (rows, nodes)
     high: Floats
-    bound: Floats  # (rows, variables)
+    least: Floats  # (rows, variables)
+    most: Floats
     buses: Indices  # (nodes,) a bus's violation is that of its worst node
 
     def take(self, rows: Indices) -> "Limits":
         """Return the limits of some rows."""
-        return Limits(
-            self.dv_pu[rows], self.low[rows], self.high[rows], self.bound[rows], self.buses
-        )
+        return Limits._make([*(part[rows] for part in self[:-1]), self.buses])
 
 
 def voltage_limits(
@@ -41,13 +40,15 @@ def voltage_limits(
     """Keep within the band, less a margin, the voltages that are `v_pu` at `actions`."""
     config = model.config
     margin_pu = np.minimum(margin_pu, (config.v_max_pu - config.v_min_pu) / 4)
+    least, most = model.action_range(pv_share)
     at_zero_pu = v_pu - (dv_pu @ actions[..., None])[..., 0]
     return Limits(
         dv_pu,
         low=config.v_min_pu + margin_pu - at_zero_pu,
         high=config.v_max_pu - margin_pu - at_zero_pu,
-        bound=model.action_limit(pv_share),
-        buses=np.repeat(np.arange(len(model.bus_starts) - 1), np.diff(model.bus_starts)),
+        least=least,
+        most=most,
+        buses=np.repeat(np.arange(len(model.watched.starts) - 1), np.diff(model.watched.starts)),
     )
 
 
@@ -60,10 +61,10 @@ def minimize(hessian: Floats, gradient: Floats, limits: Limits, fallback: Floats
     v_pu = (limits.dv_pu @ best[..., None])[..., 0]
     is_usable = np.isfinite(v_pu + limits.low).all(axis=1)
     in_band = ((limits.low <= v_pu) & (v_pu <= limits.high)).all(axis=1)
-    is_free = in_band & (abs(best) <= limits.bound).all(axis=1)
+    is_free = in_band & ((limits.least <= best) & (best <= limits.most)).all(axis=1)
     matrix, variables = _MILLI * limits.dv_pu, len(hessian)
-    lower = np.hstack([-limits.bound, _MILLI * limits.low])  # DAQP takes the bounds first
-    upper = np.hstack([limits.bound, _MILLI * limits.high])
+    lower = np.hstack([limits.least, _MILLI * limits.low])  # DAQP takes the bounds first
+    upper = np.hstack([limits.most, _MILLI * limits.high])
     for row in np.flatnonzero(is_usable & ~is_free):
         problem = (
             hessian,
@@ -76,26 +77,26 @@ def minimize(hessian: Floats, gradient: Floats, limits: Limits, fallback: Floats
         if status <= 0:
             low, high = lower[row, variables:], upper[row, variables:]
             nearest = _widen_to_least_violation(
-                matrix[row], low, high, limits.bound[row], limits.buses
+                matrix[row], low, high, limits.least[row], limits.most[row], limits.buses
             )
             x, _, status, _ = daqp.solve(*problem)
             best[row] = x if status > 0 else nearest
-    return np.clip(np.where(is_usable.reshape(-1, 1), best, fallback), -limits.bound, limits.bound)
+    return np.clip(np.where(is_usable.reshape(-1, 1), best, fallback), limits.least, limits.most)
 
 
 def _widen_to_least_violation(
-    matrix: Floats, low: Floats, high: Floats, bound: Floats, buses: Indices
+    matrix: Floats, low: Floats, high: Floats, least: Floats, most: Floats, buses: Indices
 ) -> Floats:
     """Return a point of least violation, and widen the limits in place just enough to admit it."""
-    reach = abs(matrix) @ bound
+    reach = abs(matrix) @ np.maximum(-least, most)
     tops, bottoms = np.flatnonzero(high < reach), np.flatnonzero(low > -reach)  # others never bind
     sides = np.concatenate([2 * buses[tops], 2 * buses[bottoms] + 1])
     slacks, slack = np.unique(sides, return_inverse=True)
     relief = scipy.sparse.csr_array((-np.ones(len(slack)), (np.arange(len(slack)), slack)))
     none = np.zeros(len(slacks))
     result = scipy.optimize.milp(
-        np.append(np.zeros(len(bound)), none + 1),
-        bounds=(np.append(-bound, none), np.append(bound, none + np.inf)),
+        np.append(np.zeros(len(most)), none + 1),
+        bounds=(np.append(least, none), np.append(most, none + np.inf)),
         constraints=(
             scipy.sparse.hstack([np.vstack([matrix[tops], -matrix[bottoms]]), relief]),
             -np.inf,
@@ -103,7 +104,7 @@ def _widen_to_least_violation(
         ),
         options={"presolve": False},
     )
-    x, violation = np.split(result.x, [len(bound)])
+    x, violation = np.split(result.x, [len(most)])
     over, under = np.split(violation[slack] + 1e-4 * (violation[slack] > 0), [len(tops)])
     high[tops] += over
     low[bottoms] -= under
@@ -116,7 +117,7 @@ def loss_hessian(model: VoltVarModel) -> Floats:
     Losses are close to quadratic in the vars, so one matrix serves a whole day.
     """
     count, span = len(model.kva), 0.25
-    point = OperatingPoint(*(part.repeat(count + 1, axis=0) for part in model.typical_point(48)))
+    point = model.typical_inputs[[model.horizon // 2] * (count + 1)]
     actions = np.vstack([np.zeros(count), -span * np.eye(count)])
     slopes = Simulator(model, count + 1).linearize(point, actions).dloss_kw
     if not np.isfinite(slopes).all():

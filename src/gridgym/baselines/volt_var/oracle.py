@@ -12,12 +12,11 @@ from gridgym.baselines.volt_var.optimization import (
     require_direct_control,
     voltage_limits,
 )
-from gridgym.core.arrays import Floats, Indices
-from gridgym.feeder.powerflow.opendss import OpenDSSEngine
-from gridgym.profiles import STEPS_PER_DAY
+from gridgym.core.arrays import Floats
+from gridgym.feeder.devices.groups import idle_inputs
 from gridgym.tasks.volt_var.model import VoltVarModel
-from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
-from gridgym.tasks.volt_var.task import DAY, FIRST_FACTOR, LOAD_SCALE, parameter_space
+from gridgym.tasks.volt_var.simulator import Simulator
+from gridgym.tasks.volt_var.task import FIRST_FACTOR, assign_days, parameter_space
 
 _MARGIN_PU = 1e-5  # what the two engines may differ by
 _SETTLED_ACTION = 2e-3
@@ -47,7 +46,7 @@ class Oracle(Controller):
     def act(self, observations: Observations) -> Actions:
         model, reading = self.model, self.model.read(observations)
         day = self._day = self._day or _TrueDay(model, self._parameters, len(observations))
-        point = OperatingPoint(day.load(reading.step), reading.pv_share)
+        point = day.idle_inputs(int(reading.step[0]))
         if not reading.step.any():
             day.commit(point, np.zeros_like(day.actions))
 
@@ -79,22 +78,22 @@ class _TrueDay:
             raise ValueError("The oracle needs reset(env.unwrapped.episode_parameters) first.")
         values = np.ones((rows, space.width))
         space.pin(parameters, values)
-        self._days = model.days
-        self._load_scale = values[:, LOAD_SCALE, None]
-        self._load_day = model.days.pairs[values[:, DAY].astype(int), 1]
-        self._controlled = OpenDSSEngine(model.problem, rows) if model.controls_active else None
-        self.simulator = Simulator(model, rows, self._controlled)
+        self._model, self._rows = model, rows
+        self._devices = model.devices(model.calendar, rows)
+        assign_days(self._devices, np.arange(rows), values)
+        self.simulator = Simulator(model, rows)
         self.simulator.configure(values[:, FIRST_FACTOR:])
         self.actions: Actions = np.zeros((rows, len(model.kva)))
 
-    def load(self, step: Indices) -> Floats:
-        """Return each row's true load multipliers."""
-        return np.asarray(self._load_scale * self._days.load[self._load_day, step % STEPS_PER_DAY])
+    def idle_inputs(self, step: int) -> Floats:
+        """Return each row's true inputs in the next interval, were there no action."""
+        problem, actions = self._model.problem, len(self._model.action_names)
+        return idle_inputs(self._devices, problem, actions, step % self._model.horizon)[
+            : self._rows
+        ]
 
-    def commit(self, point: OperatingPoint, actions: Actions) -> None:
+    def commit(self, idle: Floats, actions: Actions) -> None:
         """Follow the env's own step, which may move taps and capacitors."""
         self.actions = actions
-        if self._controlled is not None:
-            self._controlled.controls_active = True
-            self.simulator.solve(point, actions)
-            self._controlled.controls_active = False
+        if self._model.problem.controls or self._model.problem.uncovered:
+            self.simulator.live(idle, actions)

@@ -1,7 +1,8 @@
 """Inverters that follow the Volt-VAR curve of IEEE 1547-2018, Category B.
 
 A real inverter responds in seconds, so within an interval the vars and the voltages settle
-together. That fixed point is found by relaxation, with Aitken's choice of step.
+together. That fixed point is found by relaxation, with Aitken's choice of step. The curve has
+priority: an inverter gives up real power to reach it, but not for the agent's offset.
 """
 
 from typing import NamedTuple, Self
@@ -10,12 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gridgym.core import lanes
-from gridgym.core.arrays import Floats
-from gridgym.core.compiled import inline, kernel
-from gridgym.core.lane_math import clip, magnitude, mark_where, maximum, store_where
-from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, store
+from gridgym.core.arrays import Floats, Indices
+from gridgym.core.compiled import inline
+from gridgym.core.lane_math import clip, mark_where, maximum, minimum, store_where
+from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, sqrt, store
+from gridgym.feeder.devices import voltmeters
+from gridgym.feeder.devices.converter import room
 from gridgym.feeder.devices.inverters import Inverters
-from gridgym.feeder.powerflow.engine import Engine, Flow
+from gridgym.feeder.powerflow.engine import Flow
+from gridgym.feeder.powerflow.problem import Problem
+from gridgym.feeder.services import Voltmeters
 
 _FULL_BOOST_PU, _DEAD_BAND_PU, _FULL_BUCK_PU = 0.92, (0.98, 1.02), 1.08
 _FULL_SHARE = 0.44  # of the kVA rating
@@ -25,44 +30,51 @@ _TOLERANCE = 2e-5  # of the kVA rating, which moves a voltage by about 1e-6 pu
 _PATIENT_ROUNDS, _LATE_TOLERANCE = 25, 1e-2
 _MAX_ROUNDS = 50
 
+# An inverter's quantities: kW on offer, four kinds of kvar, and its last round's shortfall.
+_QUANTITIES = _KW, _OFFSET, _LOW, _HIGH, _ANSWER, _RESIDUAL = range(6)
 
-class Droop(NamedTuple):
-    """The inverters' local control. Arrays of lanes are (blocks, inverters, LANES)."""
+
+class StandardDroop(NamedTuple):
+    """The local control of the agent's inverters."""
 
     on: bool
-    slots: NDArray[np.uint32]  # of each inverter's own phases
+    meters: NDArray[np.void]  # of each inverter's own voltages
     starts: NDArray[np.uint32]
-    offset: Floats  # kvar: the agent's action
-    limit: Floats  # kvar
-    answer: Floats  # kvar: the curve's
-    residual: Floats  # of the last round, as a share of the rating
+    state: Floats  # (blocks, inverters, quantities, LANES)
     relaxation: Floats  # (rows,)
 
     @classmethod
-    def build(cls, engine: Engine, on: bool) -> Self:
-        feeder = engine.problem.feeder
-        phases = [inverter.phases(feeder.nodes) for inverter in feeder.inverters]
-        blocks = lanes.block_count(engine.rows) if on else 0
+    def build(cls, problem: Problem, slots: Indices, rows: int, on: bool) -> Self:
+        own = Voltmeters.of(map(problem.feeder.services_of, problem.feeder.inverters if on else ()))
         return cls(
             on,
-            engine.slots[np.concatenate(phases)].astype(np.uint32),
-            np.cumsum([0, *map(len, phases)], dtype=np.uint32),
-            *(lanes.zeros(blocks, len(phases)) for _ in range(4)),
-            np.zeros(blocks * LANES),
+            voltmeters.tabulate(own, slots),
+            own.starts.astype(np.uint32),
+            lanes.zeros(lanes.block_count(rows), len(own.starts) - 1, len(_QUANTITIES)),
+            np.zeros(rows),
         )
 
 
 @inline
-def apply(droop: Droop, inverters: Inverters, row: int, actions: Floats, inputs: Floats) -> None:
+def apply(
+    droop: StandardDroop,
+    inverters: Inverters,
+    row: int,
+    actions: Floats,
+    inputs: Floats,
+    starting: bool,
+) -> None:
     """Make a row's action an offset to the curve's last answer, which is close to its next."""
-    block, lane = row // LANES, row % LANES
-    for index in range(inverters.held):
-        unit, limit = inverters.units[index], inverters.offers[row, index].room_kvar
-        offset = actions[inverters.first_action + index] * unit.kva
-        droop.offset[block, index, lane], droop.limit[block, index, lane] = offset, limit
-        inputs[unit.inputs[1], lane] = min(
-            limit, max(-limit, offset + droop.answer[block, index, lane])
-        )
+    lane = row % LANES
+    for index, own in enumerate(droop.state[row // LANES]):
+        unit, offer = inverters.units[index], inverters.offers[row, index]
+        kw, kva = inputs[unit.kw_input, lane], unit.converter.kva
+        own[_KW, lane], own[_LOW, lane], own[_HIGH, lane] = kw, offer.low_kvar, offer.high_kvar
+        own[_OFFSET, lane] = actions[inverters.first_action + index] * kva
+        if starting:
+            own[_ANSWER, lane] = 0.0
+        low, high = max(offer.low_kvar, -room(kva, kw)), min(offer.high_kvar, room(kva, kw))
+        inputs[unit.kvar_input, lane] = min(high, max(low, own[_OFFSET, lane] + own[_ANSWER, lane]))
 
 
 @inline
@@ -73,33 +85,33 @@ def curve(v_pu: Lanes) -> Lanes:
     return _FULL_SHARE * (clip(boost, 0.0, 1.0) - clip(buck, 0.0, 1.0))
 
 
-@kernel
-def settle(droop: Droop, inverters: Inverters, flow: Flow, block: int, rounds: int) -> bool:
+@inline
+def settle(droop: StandardDroop, inverters: Inverters, flow: Flow, block: int, rounds: int) -> bool:
     """Move a block's vars toward the curve, and leave pending the rows that moved.
 
     Return whether none did. A row that will not settle counts as not converged.
     """
-    v_pu, inputs, residuals = flow.v_pu[block], flow.inputs[block], droop.residual[block]
+    v_pu, inputs, pending = flow.v_pu[block], flow.inputs[block], load(flow.pending, block)
     worst = slope = curvature = splat(0.0)
     for index in range(inverters.held):
-        kva, kvar_input = inverters.units[index].kva, inverters.units[index].inputs[1]
-        first, end = droop.starts[index], droop.starts[index + 1]
-        total_pu = splat(0.0)
-        for phase in range(first, end):
-            total_pu += magnitude(load(v_pu, droop.slots[phase]))
-        limit = load(droop.limit[block], index)
+        own = droop.state[block, index]
+        unit, first, end = inverters.units[index], droop.starts[index], droop.starts[index + 1]
+        kva, total_pu = unit.converter.kva, splat(0.0)
+        for meter in range(first, end):
+            total_pu += voltmeters.read(droop.meters, meter, v_pu)
         answer = kva * curve(total_pu * (1 / (end - first)))
-        store_where(load(flow.pending, block), droop.answer[block], index, answer)
-        wanted = load(droop.offset[block], index) + answer
-        residual = (clip(wanted, -limit, limit) - load(inputs, kvar_input)) * (1 / kva)
-        last = load(residuals, index)
+        store_where(pending, own, _ANSWER, answer)
+        free = _room(kva, load(own, _KW))
+        wanted = clip(answer + load(own, _OFFSET), minimum(-free, answer), maximum(free, answer))
+        wanted = clip(wanted, load(own, _LOW), load(own, _HIGH))
+        residual, last = (wanted - load(inputs, unit.kvar_input)) * (1 / kva), load(own, _RESIDUAL)
         slope += last * (last - residual)
         curvature += (last - residual) * (last - residual)
         worst = maximum(abs(residual), worst)
-        store(residuals, index, residual)
+        store(own, _RESIDUAL, residual)
 
     tolerance = _TOLERANCE if rounds < _PATIENT_ROUNDS else _LATE_TOLERANCE
-    moving = load(flow.pending, block) & load(flow.converged, block) & (worst > tolerance)
+    moving = pending & load(flow.converged, block) & (worst > tolerance)
     if rounds == _MAX_ROUNDS:
         mark_where(moving, flow.converged, block, ~moving)
         return True
@@ -107,8 +119,18 @@ def settle(droop: Droop, inverters: Inverters, flow: Flow, block: int, rounds: i
     relaxation = clip(aitken, 0.02, 1.0) if rounds else splat(0.7)
     store(droop.relaxation, block, relaxation)
     for index in range(inverters.held):
-        kva, kvar_input = inverters.units[index].kva, inverters.units[index].inputs[1]
-        kvar = load(inputs, kvar_input) + relaxation * kva * load(residuals, index)
-        store_where(moving, inputs, kvar_input, kvar)
+        own = droop.state[block, index]
+        unit = inverters.units[index]
+        kvar = load(inputs, unit.kvar_input) + relaxation * unit.converter.kva * load(
+            own, _RESIDUAL
+        )
+        store_where(moving, inputs, unit.kvar_input, kvar)
+        kw = minimum(load(own, _KW), _room(unit.converter.kva, kvar))
+        store_where(moving, inputs, unit.kw_input, kw)
     store(flow.pending, block, moving)
     return not any_lane(moving)
+
+
+@inline
+def _room(kva: float, used: Lanes) -> Lanes:
+    return sqrt(maximum(0.0, kva * kva - used * used))

@@ -1,62 +1,158 @@
 """Solar inverters: those that the agent holds, then the file's others."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.core.arrays import Floats
-from gridgym.core.compiled import inline
-from gridgym.feeder.devices.schedule import Schedule, sun
+from gridgym.core.arrays import Floats, Indices
+from gridgym.core.compiled import inline, kernel
+from gridgym.core.records import record_type
+from gridgym.feeder.devices.converter import own_output, room, var_limits, var_share
+from gridgym.feeder.devices.schedule import Schedule, sun, timed
+from gridgym.feeder.equipment import Converter, Plant
 from gridgym.feeder.powerflow.problem import Problem
 
-_UNIT = np.dtype([("kw", float), ("kva", float), ("kvar_per_kw", float), ("inputs", np.uint32, 2)])
-_OFFER = np.dtype([("kw", float), ("kvar", float), ("room_kvar", float)])
+
+class _Settings(NamedTuple):
+    converter: Converter
+    kw: float
+    panel_kw: float  # in full sun
+    most_kw: float
+    cut_in_kw: float
+    cut_out_kw: float
+    starts_on: bool
+    has_vars_when_off: bool
+    sun: int  # a solar shape
+    derating: int  # a column of the timetable
+    first_point: int  # of its efficiency curve
+    end_point: int
+    kw_input: int
+    kvar_input: int
+
+
+_OFFER = np.dtype(
+    [("kw", float), ("kvar", float), ("low_kvar", float), ("high_kvar", float), ("is_on", bool)],
+    align=True,
+)
 
 
 class Inverters(NamedTuple):
-    """Each inverter, and what it offers in each row's coming interval."""
+    """Each inverter, and its own output and its var limits in each row's coming interval."""
 
     units: NDArray[np.void]
+    curves: Floats  # (points, 2) of efficiency
     held: int  # so many, from the first, are the agent's
     first_action: int
     offers: NDArray[np.void]  # (rows, units)
 
     @classmethod
-    def build(cls, problem: Problem, first_action: int, rows: int) -> Self:
-        feeder = problem.feeder
-        fields = [
-            (
-                plant.kw,
-                plant.kva,
-                0.0 if index < len(feeder.inverters) else plant.kvar_per_kw,
-                inputs,
+    def build(
+        cls,
+        problem: Problem,
+        shapes: Indices,
+        first_action: int,
+        rows: int,
+        has_droop: bool = False,
+    ) -> Self:
+        """`shapes` is the solar shape of each plant. A droop replaces an inverter's own vars."""
+        feeder, units, points = problem.feeder, [], list[tuple[float, float]]()
+        for index, plant in enumerate(feeder.plants):
+            if plant.is_autonomous:
+                plant = _bare_panels(plant)
+            converter, first_point = plant.converter, len(points)
+            if has_droop and index < feeder.inverter_count:
+                converter = converter._replace(kvar=0.0, kvar_per_kw=0.0)
+            points += zip(*plant.efficiency, strict=True) if plant.efficiency else ()
+            units.append(
+                _Settings(
+                    converter,
+                    plant.kw,
+                    plant.kw * plant.irradiance,
+                    plant.most_kw,
+                    plant.cut_in_kw,
+                    plant.cut_out_kw,
+                    plant.starts_on,
+                    plant.has_vars_when_off,
+                    shapes[index],
+                    problem.timetable_columns.of([plant.derating])[0],
+                    first_point,
+                    len(points),
+                    *problem.unit_inputs[index],
+                )
             )
-            for index, (plant, inputs) in enumerate(
-                zip(feeder.plants, problem.plant_inputs, strict=True)
-            )
-        ]
-        units = np.array(fields, _UNIT)
-        return cls(units, len(feeder.inverters), first_action, np.zeros((rows, len(units)), _OFFER))
+        return cls(
+            np.array(units, record_type(_Settings)),
+            np.array(points, float).reshape(-1, 2),
+            feeder.inverter_count,
+            first_action,
+            np.zeros((rows, len(units)), _OFFER),
+        )
+
+
+def _bare_panels(plant: Plant) -> Plant:
+    """Return a plant without its inverter, for which OpenDSS will stand in."""
+    kept = ("name", "bus", "branches", "rated_v", "kw", "irradiance", "derating")
+    fields = {name: getattr(plant, name) for name in kept}
+    return Plant(**fields, most_kw=np.inf, converter=Converter(np.inf))
 
 
 @inline
-def advance(inverters: Inverters, schedule: Schedule, row: int, step: int) -> None:
-    """Work out a row's offers for the interval `step`."""
+def advance(inverters: Inverters, schedule: Schedule, row: int, starting: bool) -> None:
+    """Work out a row's offers for its coming interval."""
     for index, unit in enumerate(inverters.units):
         offer = inverters.offers[row, index]
-        offer.kw = min(min(1.0, sun(schedule, row, step)) * unit.kw, unit.kva)
-        offer.kvar = offer.kw * unit.kvar_per_kw
-        offer.room_kvar = np.sqrt(max(0.0, unit.kva**2 - offer.kw**2))
+        kw = unit.panel_kw * sun(schedule, row, unit.sun) * timed(schedule, row, unit.derating)
+        was_on = unit.starts_on if starting else offer.is_on
+        offer.is_on = kw >= (unit.cut_out_kw if was_on else unit.cut_in_kw)
+        if unit.first_point < unit.end_point:
+            kw *= _along(
+                inverters.curves[unit.first_point : unit.end_point], kw / unit.converter.kva
+            )
+        kw = min(kw, unit.most_kw) if offer.is_on else 0.0
+        share = var_share(unit.converter, kw) if offer.is_on or unit.has_vars_when_off else 0.0
+        offer.low_kvar, offer.high_kvar = var_limits(unit.converter, share)
+        offer.kw, offer.kvar = own_output(unit.converter, kw, share)
+
+
+@inline
+def _along(points: Floats, x: float) -> float:
+    """Follow a curve's lines, and its first and last beyond its ends."""
+    end = 1
+    while end < len(points) - 1 and points[end, 0] < x:
+        end += 1
+    slope = (points[end, 1] - points[end - 1, 1]) / (points[end, 0] - points[end - 1, 0])
+    return float(points[end, 1] + slope * (x - points[end, 0]))
 
 
 @inline
 def apply(inverters: Inverters, row: int, actions: Floats, inputs: Floats, lane: int) -> None:
-    """Set a row's real and reactive power."""
+    """Set a row's real and reactive power. An action adds to the inverter's own vars."""
     for index, unit in enumerate(inverters.units):
         offer = inverters.offers[row, index]
         kvar = offer.kvar
         if index < inverters.held:
-            kvar += actions[inverters.first_action + index] * unit.kva
-            kvar = min(offer.room_kvar, max(-offer.room_kvar, kvar))
-        inputs[unit.inputs[0], lane], inputs[unit.inputs[1], lane] = offer.kw, kvar
+            low, high = _within_rating(unit, offer.kw, offer.low_kvar, offer.high_kvar)
+            kvar += actions[inverters.first_action + index] * unit.converter.kva
+            kvar = min(high, max(low, kvar))
+        inputs[unit.kw_input, lane], inputs[unit.kvar_input, lane] = offer.kw, kvar
+
+
+@inline
+def _within_rating(unit: Any, kw: float, low: float, high: float) -> tuple[float, float]:
+    room_kvar = room(unit.converter.kva, kw)
+    return max(low, -room_kvar), min(high, room_kvar)
+
+
+@kernel
+def var_ranges(units: NDArray[np.void], kw: Floats, kvar: Floats) -> None:
+    """Write the own, least and most kvar of inverters that give `kw`, into (3, rows, inverters)."""
+    for row in range(len(kw)):
+        for index in range(kw.shape[1]):
+            unit, own_kw = units[index], kw[row, index]
+            is_on = own_kw > 0 or unit.cut_out_kw == 0 or unit.has_vars_when_off
+            share = var_share(unit.converter, own_kw) if is_on else 0.0
+            low, high = var_limits(unit.converter, share)
+            low, high = _within_rating(unit, own_kw, low, high)
+            kvar[0, row, index] = min(high, max(low, own_output(unit.converter, own_kw, share)[1]))
+            kvar[1, row, index], kvar[2, row, index] = low, high

@@ -1,4 +1,4 @@
-"""What the clock alone decides: the loads and the sun."""
+"""What the clock alone decides: the loads, the sun, and all else that follows a shape."""
 
 from typing import NamedTuple, Self
 
@@ -7,40 +7,78 @@ from numpy.typing import NDArray
 
 from gridgym.core.arrays import Floats
 from gridgym.core.compiled import inline
-from gridgym.feeder.powerflow.problem import Problem
-from gridgym.profiles import Days
+from gridgym.feeder.calendar import Calendar
+from gridgym.feeder.powerflow.problem import HOUR, Problem
 
-EPISODE = np.dtype(
-    [("solar_scale", float), ("load_scale", float), ("solar_day", np.intp), ("load_day", np.intp)]
+_EPISODE = np.dtype(
+    [
+        ("solar_scale", float),
+        ("load_scale", float),
+        ("day", np.intp),
+        ("interval", np.uintp),  # the coming one, within its day; the rest is of that one too
+        ("hour", float),
+        *((table, np.uintp) for table in ("solar_day", "load_day", "timetable_day")),
+    ]
 )
 
 
 class Schedule(NamedTuple):
-    """The days, and which of them each row is in."""
+    """Tables of (days, intervals, columns), and where in them each row is."""
 
-    solar: Floats  # (days, steps)
-    load: Floats  # (days, steps, shapes)
+    solar: Floats
+    load: Floats
+    timetable: Floats
+    days: NDArray[np.int64]  # (days, 3) each day's row in those three
     first_load: int  # among the power flow's inputs
-    episodes: NDArray[np.void]  # (rows,)
+    first_timed: int
+    step_h: float
+    episodes: NDArray[np.void]  # (rows,) the caller sets the scales and the day
 
     @classmethod
-    def build(cls, problem: Problem, days: Days, rows: int) -> Self:
-        return cls(days.solar, days.load, problem.inputs["load"].start, np.zeros(rows, EPISODE))
+    def build(cls, problem: Problem, calendar: Calendar, rows: int) -> Self:
+        return cls(
+            np.atleast_3d(calendar.days.solar),
+            calendar.days.load,
+            calendar.timetable,
+            np.column_stack([calendar.days.pairs, calendar.timetable_days]),
+            problem.inputs["load"].start,
+            problem.inputs["timetable"].start,
+            problem.step_minutes / 60,
+            np.zeros(rows, _EPISODE),
+        )
 
 
 @inline
-def apply(schedule: Schedule, row: int, step: int, inputs: Floats, lane: int) -> None:
-    """Set a row's load multipliers."""
-    episode = schedule.episodes[row]
-    multipliers = schedule.load[episode.load_day, step]
-    for shape in range(len(multipliers)):
-        inputs[schedule.first_load + shape, lane] = episode.load_scale * multipliers[shape]
+def advance(schedule: Schedule, row: int, step: int) -> None:
+    """Move a row on to the interval `step`. After the last comes the first again."""
+    now = schedule.episodes[row]
+    now.interval = step if step < schedule.load.shape[1] else 0
+    day = schedule.days[now.day]
+    now.solar_day, now.load_day, now.timetable_day = day[0], day[1], day[2]
+    now.hour = 24 * day[2] + (step + 1) * schedule.step_h
 
 
 @inline
-def sun(schedule: Schedule, row: int, step: int) -> float:
-    """Return the sun in a row, as a share of the full sun."""
-    episode = schedule.episodes[row]
-    return float(
-        episode.solar_scale * schedule.solar[episode.solar_day, step % schedule.solar.shape[1]]
-    )
+def apply(schedule: Schedule, row: int, inputs: Floats, lane: int) -> None:
+    """Set a row's hour and multipliers."""
+    now = schedule.episodes[row]
+    inputs[HOUR, lane] = now.hour
+    for shape in range(schedule.load.shape[2]):
+        multiplier = schedule.load[now.load_day, now.interval, shape]
+        inputs[schedule.first_load + shape, lane] = now.load_scale * multiplier
+    for column in range(schedule.timetable.shape[2]):
+        inputs[schedule.first_timed + column, lane] = timed(schedule, row, column)
+
+
+@inline
+def timed(schedule: Schedule, row: int, column: int) -> float:
+    """Return a column of the timetable in a row's coming interval."""
+    now = schedule.episodes[row]
+    return float(schedule.timetable[now.timetable_day, now.interval, column])
+
+
+@inline
+def sun(schedule: Schedule, row: int, shape: int) -> float:
+    """Return a solar shape in a row's coming interval, as a share of the full sun."""
+    now = schedule.episodes[row]
+    return float(now.solar_scale * schedule.solar[now.solar_day, now.interval, shape])

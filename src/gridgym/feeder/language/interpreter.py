@@ -25,7 +25,7 @@ class Command(NamedTuple):
 
 
 class Interpreter:
-    """Reads a master file into `commands`, `coordinates`, `skipped` and `warnings`."""
+    """Reads a master file into `commands`, `coordinates`, `skipped`, `warnings` and `mode`."""
 
     def __init__(self, master: Path) -> None:
         self.commands: list[Command] = []
@@ -58,6 +58,7 @@ class Interpreter:
         self._inventory = elements.Inventory()
         self._circuit_at: int | None = None  # the index of `New Circuit` in the commands
         self._snapshot = True
+        self.mode = ""
         self._allow_duplicates = False
         self._class_name = ""  # what a name without a class refers to
         self._active: Element | None = None  # what `~` continues
@@ -217,6 +218,7 @@ class Interpreter:
                 self._skip(f"Set {option}")
             elif name == "mode":
                 self._snapshot = value.startswith("s")
+                self.mode = policy.run_of_days(value) or self.mode
                 self._emit("Set mode=snapshot")  # like any change of mode, it resets the controls
             elif name == "controlmode" and value.startswith(("t", "e", "m")):
                 self._emit("Set controlmode=static")  # time, event and multirate need a clock
@@ -289,6 +291,7 @@ class Interpreter:
 
     def _edit(self, verb: str, element: Element, arguments: list[Parameter]) -> None:
         kept = [] if verb == "~" else [Parameter("", str(element), quoted=True)]
+        arguments = [policy.as_now_spelt(element.kind.name, argument) for argument in arguments]
         for parameter in elements.without_points(element.kind.properties.label(arguments)):
             name, value, _ = parameter
             if policy.skips_property(element.kind.name, name, value):
@@ -304,6 +307,8 @@ class Interpreter:
             if (verb, element.kind.name, name) == ("New", "sensor", "kws"):
                 self._emit(verb, kept)  # OpenDSS crashes unless the sensor is already in place
                 verb, kept = "~", []
+            if (element.kind.name, name) == ("fuse", "action"):  # which overruns OpenDSS's memory
+                parameter = Parameter("state", " ".join([value] * 3), quoted=True)
             self._inventory.assign(element, name, value)
             kept += self._locate_data(parameter, element)
         self._emit(verb, kept)

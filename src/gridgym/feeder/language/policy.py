@@ -1,5 +1,7 @@
 """What a feeder's files may do. A command or option that is not listed here is skipped."""
 
+from gridgym.feeder.language.syntax import Parameter
+
 # Commands that only change the circuit in memory, whatever their arguments. Those that create or
 # edit objects, read files or solve have their own rules in the interpreter.
 PLAIN_COMMANDS = frozenset(
@@ -52,6 +54,7 @@ OPTIONS = frozenset(
         "normvmaxpu",
         "normvminpu",
         "numallociterations",
+        "pricecurve",
         "pricesignal",
         "reduceoption",
         "tolerance",
@@ -76,6 +79,28 @@ _SAFE_ACTIONS = {
     "priceshape": (),
     "tshape": (),
 }
+
+# Properties that older files know by another name.
+_RENAMED = {
+    (kind, old): new
+    for kind in ("pvsystem", "storage")
+    for old, new in {
+        "kvarlimit": "kvarmax",
+        "kvarlimitneg": "kvarmaxabs",
+        "pctpmpp": "%pmpp",
+    }.items()
+}
+
+
+def as_now_spelt(class_name: str, parameter: Parameter) -> Parameter:
+    """Give a property the name that this OpenDSS knows it by."""
+    new = _RENAMED.get((class_name, parameter.name.lower()))
+    return parameter._replace(name=new) if new else parameter
+
+
+def run_of_days(mode: str) -> str | None:
+    """Return "daily" or "yearly" if that is what a solution mode, perhaps shortened, stands for."""
+    return next((run for run in ("daily", "yearly") if run.startswith(mode)), None)
 
 
 def skips_property(class_name: str, name: str, value: str) -> bool:

@@ -11,6 +11,7 @@ from gridgym.core import lanes
 from gridgym.core.arrays import Complexes, Floats, Indices, Mask
 from gridgym.core.compiled import kernel
 from gridgym.core.lanes import LANES
+from gridgym.core.reference import by_reference
 from gridgym.feeder.powerflow.problem import Problem
 
 
@@ -19,10 +20,14 @@ class Flow(NamedTuple):
 
     pending: Mask  # (rows,) those to solve; the others are left as they are
     inputs: Floats  # (blocks, inputs, LANES)
+    positions: Floats  # (blocks, positions, LANES) which controls change, and callers may
     v_pu: Floats  # (blocks, slots, 2, LANES)
     loss_kw: Floats  # (rows,) all that the network dissipates
     load_kw: Floats  # (rows,)
     converged: Mask  # (rows,) where false, the other results mean nothing
+    restless: Mask  # (rows,) the controls would go on, given another round
+    hunting: Mask  # (rows,) the controls were stopped
+    rounds: int  # the most that the controls get in an interval
 
 
 class Solved(NamedTuple):
@@ -30,6 +35,7 @@ class Solved(NamedTuple):
 
     v_pu: Complexes  # (rows, nodes asked for)
     loss_kw: Floats
+    load_kw: Floats
     converged: Mask
 
 
@@ -50,37 +56,51 @@ class Engine(abc.ABC):
         self.flow = Flow(
             pending=np.zeros(blocks * LANES, bool),
             inputs=lanes.zeros(blocks, problem.input_count),
+            positions=lanes.zeros(blocks, len(problem.feeder.grid.first_positions)),
             v_pu=lanes.zeros(blocks, int(slots.max()) + 1, 2),
             loss_kw=np.zeros(blocks * LANES),
             load_kw=np.zeros(blocks * LANES),
             converged=np.zeros(blocks * LANES, bool),
+            restless=np.zeros(blocks * LANES, bool),
+            hunting=np.zeros(blocks * LANES, bool),
+            rounds=problem.feeder.control_rounds if problem.controls or problem.uncovered else 0,
         )
         self.flow.inputs[:] = problem.base_inputs[:, None]
+        self.flow.positions[:] = problem.feeder.grid.first_positions[:, None]
+        self._shared_flow = by_reference(self.flow)
 
     @abc.abstractmethod
     def reset(self, rows: Indices, factors: Floats) -> None:
-        """Give `rows` these line and capacitor factors, and make them forget their past."""
+        """Give `rows` these line and capacitor factors and their first positions, and no past."""
 
     @abc.abstractmethod
     def bind(self, function: Callable[..., None], *arguments: object) -> Callable[[], None]:
         """Return a call of the kernel ``function(*arguments, flow, solver, share)``."""
 
     @abc.abstractmethod
-    def _solve_pending(self) -> None: ...
+    def _solve_pending(self, rounds: int) -> None: ...
 
-    def solve(self, inputs: Floats, nodes: Indices) -> Solved:
+    def solve(self, inputs: Floats, nodes: Indices, with_controls: bool = False) -> Solved:
         """Solve the first rows, for `inputs` of (rows, inputs). A failed row needs a `reset`."""
         flow, rows = self.flow, len(inputs)
         flow.inputs[self._block[:rows], :, self._lane[:rows]] = inputs
         flow.pending[:rows], flow.pending[rows:] = True, False
-        self._solve_pending()
+        self._solve_pending(flow.rounds if with_controls else 0)
         converged = flow.converged[:rows].copy()
-        loss_kw = np.where(converged, flow.loss_kw[:rows], np.nan)
-        return Solved(self.voltages(nodes, rows), loss_kw, converged)
+        loss_kw, load_kw = np.where(converged, [flow.loss_kw[:rows], flow.load_kw[:rows]], np.nan)
+        return Solved(self.voltages(nodes, rows), loss_kw, load_kw, converged)
 
     def inputs(self) -> Floats:
         """Return the last inputs, (rows, inputs)."""
         return self.flow.inputs[self._block, :, self._lane]
+
+    def positions(self) -> Floats:
+        """Return where the taps and steps are, (rows, positions)."""
+        return self.flow.positions[self._block, :, self._lane]
+
+    def place(self, rows: Indices, positions: Floats) -> None:
+        """Move the taps and steps of `rows`. Only the problem's `moving` ones may change."""
+        self.flow.positions[rows // LANES, :, rows % LANES] = positions
 
     def voltages(self, nodes: Indices, rows: int | None = None) -> Complexes:
         """Return the last solutions at `nodes`, (rows, nodes), of all rows or the first."""
@@ -91,7 +111,7 @@ class Engine(abc.ABC):
     def snapshot(self) -> Self:
         """Return a twin to read the last solutions from, which later ones leave as it is."""
         twin = copy.copy(self)
-        twin.flow = Flow(*(array.copy() for array in self.flow))
+        twin.flow = copy.deepcopy(self.flow)
         return twin
 
     def close(self) -> None:  # noqa: B027

@@ -1,6 +1,8 @@
 """The native solver's kernels: a sparse LDLᵀ factorisation, and iteration on the injections.
 
-Y V = I_source − I_branches(V). Each scenario has its own Y, factorised at its reset.
+Y V = I_source − I_branches(V). Each scenario has its own Y, factorised at its reset. When a
+tap or a capacitor moves, only the tail of that is done again, and the iteration goes on from where
+it was.
 """
 
 from typing import Any, NamedTuple
@@ -12,19 +14,36 @@ from numpy.typing import NDArray
 from gridgym.core.arrays import Floats
 from gridgym.core.compiled import KERNEL_OPTIONS, ZERO, Share, inline, kernel
 from gridgym.core.lane_math import conj, dot, mark_where, maximum, store_where
-from gridgym.core.lanes import Lanes, any_lane, imag, load, real, rect, splat, sqrt, store
+from gridgym.core.lanes import (
+    LANES,
+    Lanes,
+    any_lane,
+    imag,
+    load,
+    real,
+    rect,
+    splat,
+    sqrt,
+    store,
+    where,
+)
 from gridgym.feeder.circuit import MAX_ITERATIONS
+from gridgym.feeder.powerflow.controls import Controls, act
 from gridgym.feeder.powerflow.engine import Flow
 from gridgym.feeder.powerflow.load_laws import gains
-from gridgym.feeder.powerflow.plan import Plan
+from gridgym.feeder.powerflow.plan import Plan, admittance_of
 
 
 class Solver(NamedTuple):
     """A plan, with the factorisations of a batch and room for each thread to work in."""
 
     plan: Plan
+    controls: Controls
     factors: Floats  # (blocks, factors, LANES) of lines and capacitors
     matrix: Floats  # (blocks, entries, 2, LANES) 1 / D, then L
+    tail: Floats  # (blocks, entries, 2, LANES) its fixed terms, with the columns before eliminated
+    positions: Floats  # (blocks, positions, LANES) at which the matrix was factorised
+    multipliers: Floats  # (blocks, movers, LANES) there
     norton: Floats  # (blocks, slots, 2, LANES) the sources' current, passive nodes eliminated
     iterations: NDArray[np.int64]  # (blocks,) of the last solve
     scales: Floats  # (workers, 1 + 2 factors, LANES)
@@ -43,56 +62,91 @@ def restart(flow: Flow, solver: Solver, share: Share) -> None:
         # The block's other rows are factorised again too, and get the numbers that they had.
         matrix, norton = solver.matrix[block], solver.norton[block]
         _assemble(plan, solver.factors[block], solver.scales[share.worker], matrix)
-        _factorise(plan, matrix)
+        _factorise(plan, matrix, ZERO, plan.tail, ZERO)
+        for index in range(len(solver.tail[block])):
+            store(solver.tail[block], index, load(matrix, _tail_entry(plan, index)))
+        _factorise_tail(flow, solver, block)
         for slot in range(plan.size):
-            store(norton, slot, splat(plan.source_current[slot]))
+            store(norton, slot, splat(0j))
+        for feed in plan.feeds:
+            store(norton, feed.slot, load(norton, feed.slot) + feed.current)
         _forward(plan, matrix, norton, ZERO, plan.passive)
         _copy(norton, currents, plan.passive, plan.size)
         _forward(plan, matrix, currents, plan.passive, plan.size)
         _backward(plan, matrix, currents, flow.v_pu[block], pending, plan.passive, plan.size)
 
 
-def solve_block(flow: Flow, solver: Any, block: int, worker: int) -> None:
-    """Solve the pending rows of one block: natively in compiled code, and else with OpenDSS."""
-    solver.solve_block(block)
+def solve_block(
+    flow: Flow, solver: Any, block: int, worker: int, first_round: int, end_round: int
+) -> None:
+    """Solve a block's pending rows, then give their controls these rounds, solving after each.
+
+    Compiled code does that natively. Run as Python, it asks OpenDSS.
+    """
+    solver.solve_block(block, first_round, end_round)
 
 
 @kernel
-def solve(flow: Flow, solver: Solver, share: Share) -> None:
+def solve(rounds: int, flow: Flow, solver: Solver, share: Share) -> None:
     """Solve the pending rows."""
     for block in range(share.first_block, share.end_block):
         if any_lane(load(flow.pending, block)):
-            solve_block(flow, solver, block, share.worker)
+            solve_block(flow, solver, block, share.worker, ZERO, rounds)
 
 
-def _iterate(flow: Flow, solver: Solver, block: int, worker: int) -> None:
-    """Each lane stops changing once it has converged."""
+def _solve_block(
+    flow: Flow, solver: Solver, block: int, worker: int, first_round: int, end_round: int
+) -> None:
+    plan, v_pu, drawn = solver.plan, flow.v_pu[block], solver.drawn[worker]
+    pending = live = load(flow.pending, block)
+    if first_round == 0:
+        mark_where(pending, flow.restless, block, pending)
+        mark_where(pending, flow.hunting, block, ~pending)
+    for round_ in range(first_round, end_round + 1):
+        if len(plan.moving_terms) and _has_moved(flow.positions[block], solver.positions[block]):
+            _factorise_tail(flow, solver, block)
+        mark_where(live, flow.converged, block, ~_iterate(flow, solver, block, worker, live))
+        if round_ == end_round:
+            break
+        act(flow, solver, block, worker, round_ == 0)
+        live = load(solver.controls.acted, block)
+        if not any_lane(live):
+            break
+    _backward(plan, solver.matrix[block], solver.norton[block], v_pu, pending, ZERO, plan.passive)
+
+    load_kw = _power(plan, v_pu, drawn, ZERO, plan.loads)
+    generated_kw = -_power(plan, v_pu, drawn, plan.loads, len(plan.branches))
+    loss_kw = _source_power(plan, flow.inputs[block], v_pu) + generated_kw - load_kw
+    store_where(pending, flow.load_kw, block, plan.power_scale * load_kw)
+    store_where(pending, flow.loss_kw, block, plan.power_scale * loss_kw)
+    is_sound = load(flow.converged, block) & (abs(loss_kw) < np.inf)
+    mark_where(pending, flow.converged, block, is_sound)
+
+
+overload(solve_block, KERNEL_OPTIONS, strict=False)(lambda *_: _solve_block)
+
+
+@inline
+def _iterate(flow: Flow, solver: Solver, block: int, worker: int, live: Lanes) -> Lanes:
+    """Each lane stops changing once it has converged. Return those that never did."""
     plan, matrix, norton = solver.plan, solver.matrix[block], solver.norton[block]
     v_pu, currents, drawn = flow.v_pu[block], solver.currents[worker], solver.drawn[worker]
-    pending = load(flow.pending, block)
-    live, last_change, iterations = pending, splat(0.0), 0
+    inputs, last_change, iterations = flow.inputs[block], splat(0.0), 0
     while any_lane(live) and iterations < MAX_ITERATIONS * len(plan.laws):
         laws = plan.laws[iterations // MAX_ITERATIONS]
         _copy(norton, currents, plan.passive, plan.size + 1)
+        for feed in plan.feeds[: plan.shaped_feeds]:
+            beyond = (load(inputs, feed.input) - 1.0) * feed.current
+            store(currents, feed.slot, load(currents, feed.slot) + beyond)
         is_damped = iterations >= plan.undamped_iterations
-        _inject(plan, laws, flow.inputs[block], v_pu, live, is_damped, drawn, currents)
+        _inject(plan, laws, inputs, v_pu, live, is_damped, drawn, currents)
         _forward(plan, matrix, currents, plan.passive, plan.size)
         change = sqrt(_backward(plan, matrix, currents, v_pu, live, plan.passive, plan.size))
         live &= ~_has_converged(change, last_change, plan.tolerance_pu)
         last_change = change
         iterations += 1
     solver.iterations[block] = iterations
-    _backward(plan, matrix, norton, v_pu, pending, ZERO, plan.passive)
-
-    load_kw = _power(plan, v_pu, drawn, ZERO, plan.loads)
-    generated_kw = -_power(plan, v_pu, drawn, plan.loads, len(plan.branches))
-    loss_kw = _source_power(plan, v_pu) + generated_kw - load_kw
-    store_where(pending, flow.load_kw, block, load_kw)
-    store_where(pending, flow.loss_kw, block, loss_kw)
-    mark_where(pending, flow.converged, block, ~live & (abs(loss_kw) < np.inf))
-
-
-overload(solve_block, KERNEL_OPTIONS, strict=False)(lambda *_: _iterate)
+    return live
 
 
 @inline
@@ -115,9 +169,45 @@ def _assemble(plan: Plan, factors: Floats, scales: Floats, matrix: Floats) -> No
 
 
 @inline
-def _factorise(plan: Plan, matrix: Floats) -> None:
-    update = 0
-    for column in range(plan.size):
+def _has_moved(positions: Floats, factorised_at: Floats) -> bool:
+    distance = splat(0.0)
+    for index in range(len(positions)):
+        distance += abs(load(positions, index) - load(factorised_at, index))
+    return bool(any_lane(distance > 0.0))
+
+
+@inline
+def _tail_entry(plan: Plan, index: int) -> int:
+    """Return where an entry of the tail lies in the matrix: its diagonal first, then the rest."""
+    diagonal = plan.size - plan.tail
+    return int(plan.tail + index + (0 if index < diagonal else plan.starts[plan.tail]))
+
+
+@kernel
+def _factorise_tail(flow: Flow, solver: Solver, block: int) -> None:
+    """Finish the factorisation at the present positions."""
+    plan, matrix, tail = solver.plan, solver.matrix[block], solver.tail[block]
+    positions, multipliers = flow.positions[block], solver.multipliers[block]
+    for index in range(len(positions)):
+        store(solver.positions[block], index, load(positions, index))
+    for index in range(1, len(plan.movers)):
+        mover = plan.movers[index]
+        position = load(positions, mover.position)
+        is_on = where(position > mover.value, 1.0, 0.0)
+        store(multipliers, index, mover.value / position if mover.is_tap else is_on)
+    for index in range(len(tail)):
+        store(matrix, _tail_entry(plan, index), load(tail, index))
+    for term in plan.moving_terms:
+        for lane in range(LANES):
+            y = admittance_of(term, solver.factors[block], multipliers, lane)
+            matrix[term.place, 0, lane] += y.real
+            matrix[term.place, 1, lane] += y.imag
+    _factorise(plan, matrix, plan.tail, plan.size, plan.tail_update)
+
+
+@inline
+def _factorise(plan: Plan, matrix: Floats, first: int, end_column: int, update: int) -> None:
+    for column in range(first, end_column):
         pivot = load(matrix, column)
         inverse = conj(pivot) / dot(pivot, pivot)
         store(matrix, column, inverse)
@@ -220,10 +310,10 @@ def _power(plan: Plan, v_pu: Floats, drawn: Floats, first: int, end: int) -> Lan
 
 
 @inline
-def _source_power(plan: Plan, v_pu: Floats) -> Lanes:
+def _source_power(plan: Plan, inputs: Floats, v_pu: Floats) -> Lanes:
     total_kw = splat(0.0)
-    for slot in plan.source_slots:
-        total_kw += dot(load(v_pu, slot), splat(plan.source_current[slot]))
+    for feed in plan.feeds:
+        total_kw += dot(load(v_pu, feed.slot), load(inputs, feed.input) * feed.current)
     for term in plan.source_terms:
         total_kw -= dot(load(v_pu, term.slots[0]), load(v_pu, term.slots[1]) * term.y)
     return total_kw

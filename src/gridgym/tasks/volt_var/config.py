@@ -1,12 +1,14 @@
 """The arguments of the Volt-VAR envs."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from gridgym.core import validation
-from gridgym.feeder.plants import Inverter
+from gridgym.feeder.model import Request
+from gridgym.feeder.placement import Inverter
 from gridgym.feeder.powerflow.backends import BACKENDS
 from gridgym.profiles import STEPS_PER_DAY
 
@@ -19,11 +21,11 @@ class VoltVarConfig:
     """`gridgym.envs.volt_var.VoltVarEnv` describes each field."""
 
     feeder: str | os.PathLike[str] = ""
-    inverters: Sequence[Inverter] | None = None
-    buses: Sequence[str] | None = None
+    inverters: tuple[Inverter, ...] | None = None
+    buses: tuple[str, ...] | None = None
     controls: str = "active"
-    solar: Any = "nominal"
-    load: Any = "nominal"
+    solar: Any = "auto"
+    load: Any = "auto"
     split: str = "all"
     backend: str = "auto"
     local_control: str | None = None
@@ -63,8 +65,10 @@ class VoltVarConfig:
         validation.integer("delay_steps", self.delay_steps, at_most=STEPS_PER_DAY)
 
     @property
-    def uses_feeder_shapes(self) -> bool:
-        return isinstance(self.load, str) and self.load == "feeder"
+    def feeder_request(self) -> Request:
+        source = self.feeder if isinstance(self.feeder, str) else Path(self.feeder)
+        takes_duty = isinstance(self.load, str) and self.load == "feeder"
+        return Request(source, self.inverters, self.buses, self.controls == "frozen", takes_duty)
 
 
 def _entries(name: str, value: Any) -> list[Any]:

@@ -13,9 +13,10 @@ from matplotlib.lines import Line2D
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from gridgym.core.arrays import Floats
+from gridgym.core.arrays import Complexes, Floats
 from gridgym.feeder.layout import Points, lay_out
 from gridgym.feeder.network import GROUND
+from gridgym.feeder.services import Service, Voltmeters
 from gridgym.rendering.style import FAINT, INK, MUTED, shortened
 from gridgym.tasks.volt_var.model import VoltVarModel
 
@@ -35,6 +36,7 @@ _VOLTAGE_COLORS = LinearSegmentedColormap.from_list(
     ],
     N=1024,
 ).with_extremes(bad=FAINT)
+_DEAD = Service("", (GROUND, GROUND), np.nan)
 _MOST_NAMES = 40
 _NAME_SIZE_PT, _LEAST_ROOM_PX = 8.0, 7
 
@@ -51,8 +53,8 @@ class Diagram:
         norm = Normalize(self._centre_pu - width_pu, self._centre_pu + width_pu)
         self.scale = ScalarMappable(norm, _VOLTAGE_COLORS)
 
-        phases = [list(feeder.nodes.phases(bus).values()) for bus in layout.buses]
-        self._phases = np.array([np.resize(nodes or [GROUND], 3) for nodes in phases])
+        phases = [feeder.services.at(bus) for bus in layout.buses]
+        self._meters = Voltmeters.of(((own or [_DEAD]) * 3)[:3] for own in phases)
         self._watched = np.array([place[bus] for bus in feeder.buses if bus in place], int)
         sites = [place[inverter.bus] for inverter in feeder.inverters]
 
@@ -75,9 +77,9 @@ class Diagram:
         if len(named) <= _MOST_NAMES:
             self._name(named, [self._ring_pt if bus in sites else dot_pt for bus in named])
 
-    def update(self, v_pu: Floats, kvar: Floats) -> None:
+    def update(self, v_pu: Complexes, kvar: Floats) -> None:
         """Show each node's voltage, in the order of `Nodes` with NaN for none, and the vars."""
-        by_bus = v_pu[self._phases]
+        by_bus = self._meters.read(v_pu).reshape(-1, 3)
         worst = abs(by_bus - self._centre_pu).argmax(axis=1)
         colors: Any = self.scale.to_rgba(by_bus[np.arange(len(by_bus)), worst])
         self._lines.set_color(colors[self._layout.links[:, 1]])

@@ -10,14 +10,18 @@ from gridgym.core import validation
 from gridgym.core.arrays import Floats, Indices
 from gridgym.core.family import Family
 from gridgym.core.layout import Layout
+from gridgym.feeder.calendar import Calendar, plan_days
+from gridgym.feeder.devices.groups import Devices, idle_inputs
+from gridgym.feeder.devices.inverters import var_ranges
 from gridgym.feeder.model import load_feeder
-from gridgym.feeder.powerflow.backends import NativeFit, fit_native, listing
+from gridgym.feeder.powerflow.backends import NativeFit, fit_native
 from gridgym.feeder.powerflow.problem import Problem
-from gridgym.profiles import STEPS_PER_DAY, build_days
+from gridgym.feeder.services import Voltmeters
+from gridgym.profiles import STEPS_PER_DAY
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.family import VOLT_VAR
 from gridgym.tasks.volt_var.observations import terms
-from gridgym.tasks.volt_var.simulator import OperatingPoint, Simulator
+from gridgym.tasks.volt_var.simulator import Simulator
 
 
 class Reading(NamedTuple):
@@ -44,10 +48,9 @@ class VoltVarModel:
         config: The env's arguments.
         feeder: The network, in its base case.
         days: The solar and load profiles.
-        nodes: The phases of the watched buses, as indices into ``feeder.nodes``.
-        node_names: Their names, such as "675.2".
-        bus_starts: Where each watched bus begins in `nodes`, and then the end.
-        channel_starts: The same for the observed voltages, each a mean over its nodes.
+        node_names: The watched buses' voltages, such as "675.2", or "mill.1.2" between phases.
+        watched: How to read those off the nodes' voltages, bus by bus.
+        channel_starts: Where each observed voltage, a mean, begins among them; and then the end.
         kw: Each inverter's real power in full sun.
         kva: Each inverter's rating.
     """
@@ -57,27 +60,17 @@ class VoltVarModel:
 
     def __init__(self, config: VoltVarConfig) -> None:
         self.config = config
-        own_shapes = config.uses_feeder_shapes
-        self.feeder = feeder = load_feeder(
-            config.feeder, config.inverters, config.buses, own_shapes
+        self.feeder = feeder = load_feeder(config.feeder_request)
+        self.problem, self.calendar = plan_days(
+            Problem(feeder), config.solar, config.load, config.split
         )
-        shapes = feeder.load_shapes
-        self.days = build_days(
-            config.solar, shapes.multipliers if shapes else config.load, config.split
-        )
-        count = self.days.load.shape[2]
-        self.problem = (
-            Problem(feeder, count, shapes.followed)
-            if shapes
-            else Problem.dealing_shapes(feeder, count)
-        )
+        self.days = self.calendar.days
 
-        phases = [list(feeder.nodes.phases(bus).values()) for bus in feeder.buses]
-        self.nodes = np.concatenate(phases)
-        self.node_names = tuple(feeder.nodes.names[node] for node in self.nodes)
-        self.bus_starts = np.cumsum([0, *map(len, phases)])
+        services = [feeder.services.at(bus) for bus in feeder.buses]
+        self.watched = Voltmeters.of(services)
+        self.node_names = tuple(service.name for own in services for service in own)
         self.channel_starts = (
-            np.arange(len(self.nodes) + 1) if config.per_phase else self.bus_starts
+            np.arange(len(self.node_names) + 1) if config.per_phase else self.watched.starts
         )
         self.channel_names = self.node_names if config.per_phase else feeder.buses
         self.kw = np.array([inverter.kw for inverter in feeder.inverters])
@@ -88,19 +81,8 @@ class VoltVarModel:
 
     @cached_property
     def native_fit(self) -> NativeFit:
-        """Whether and how the native engine covers this feeder, with its controls held."""
+        """Whether and how the native engine covers this feeder."""
         return fit_native(self.problem)
-
-    @property
-    def controls_active(self) -> bool:
-        """Whether regulators or capacitors move by themselves during an episode."""
-        return self.config.controls == "active" and bool(self.feeder.controls)
-
-    def native_obstacle(self) -> str | None:
-        """Say why the env cannot run on the native engine, if it cannot."""
-        if self.controls_active:
-            return f"it does not move {listing(self.feeder.controls)}; controls='frozen' holds them"
-        return self.native_fit.obstacle
 
     def read(self, observations: ArrayLike) -> Reading:
         """Take a batch of observations apart."""
@@ -109,35 +91,80 @@ class VoltVarModel:
         return Reading(rows[:, at["v_pu"]], rows[:, at["pv_share"]], step)
 
     def measure(self, node_values: Floats) -> Floats:
-        """Average values at `nodes`, on the last axis, as the observation does."""
+        """Average values for `node_names`, on the last axis, as the observation does."""
         sums = np.add.reduceat(node_values, self.channel_starts[:-1], axis=-1)
         return np.asarray(sums / np.diff(self.channel_starts))
 
     def buses_out_of_band(self, v_pu: Floats) -> int:
-        """Count the watched buses that are out of band, given the voltage at each of `nodes`."""
+        """Count the watched buses that are out of band, given the voltages of `node_names`."""
         is_out = (v_pu < self.config.v_min_pu) | (v_pu > self.config.v_max_pu)
-        return int(np.logical_or.reduceat(is_out, self.bus_starts[:-1]).sum())
+        return int(np.logical_or.reduceat(is_out, self.watched.starts[:-1]).sum())
+
+    def var_range(self, pv_share: Floats) -> Floats:
+        """Return each inverter's own, least and most kvar at this real power, on a first axis."""
+        kw = np.atleast_2d(pv_share * self.kw)
+        kvar = np.empty((3, *kw.shape))
+        var_ranges(self._typical_devices.inverters.units, np.ascontiguousarray(kw), kvar)
+        return kvar.reshape(3, *np.shape(pv_share * self.kw))
+
+    def action_range(self, pv_share: Floats) -> tuple[Floats, Floats]:
+        """Return the lowest and the highest action that each inverter can follow at this power."""
+        own, low, high = self.var_range(pv_share) / self.kva
+        return np.maximum(-1.0, low - own), np.minimum(1.0, high - own)
 
     def action_limit(self, pv_share: Floats) -> Floats:
-        """Return the largest action that each inverter can follow at this real power."""
-        return np.asarray(np.sqrt(np.maximum(0.0, 1 - (pv_share * self.kw / self.kva) ** 2)))
+        """Return the largest action that each inverter can follow in either direction."""
+        low, high = self.action_range(pv_share)
+        return np.minimum(-low, high)
 
     @cached_property
     def known_days(self) -> NDArray[np.int64]:
-        """The solar and load rows of the days that forecasts may rest on: never the test days."""
+        """The days that forecasts may rest on: never the test days."""
         if self.config.split == "test":
-            return np.delete(self.days.pairs, self.days.selected, axis=0)
-        return self.days.pairs.take(self.days.selected, axis=0)
+            return np.delete(np.arange(len(self.days.pairs)), self.days.selected)
+        return self.days.selected
+
+    def devices(self, calendar: Calendar, rows: int) -> Devices:
+        """Return the devices of a batch for `idle_inputs`, at nominal scales on the first day."""
+        slots = np.arange(self.feeder.grid.node_count)
+        devices = Devices.build(self.problem, calendar, self.layout, slots, rows)
+        devices.schedule.episodes["solar_scale"] = devices.schedule.episodes["load_scale"] = 1.0
+        return devices
 
     @cached_property
-    def typical_solar(self) -> Floats:
-        """The mean solar day, (96,)."""
-        return np.asarray(self.days.solar[self.known_days[:, 0]].mean(axis=0))
+    def _typical_devices(self) -> Devices:
+        return self.devices(self.calendar.averaged(self.known_days), rows=1)
 
     @cached_property
-    def typical_load(self) -> Floats:
-        """Each load shape's mean day, (96, shapes)."""
-        return np.asarray(self.days.load[np.unique(self.known_days[:, 1])].mean(axis=0))
+    def typical_inputs(self) -> Floats:
+        """The power flow's inputs through the mean of the known days with no action, by step."""
+        devices, actions = self._typical_devices, len(self.action_names)
+        return np.array(
+            [idle_inputs(devices, self.problem, actions, step)[0] for step in range(self.horizon)]
+        )
+
+    @cached_property
+    def typical_pv_share(self) -> Floats:
+        """Each inverter's real power in those, as the observation has it, (steps, inverters)."""
+        kw = self.typical_inputs[:, self.problem.unit_inputs[: len(self.kw), 0]]
+        return np.asarray(np.divide(kw, self.kw, out=np.zeros_like(kw), where=self.kw > 0))
+
+    def inputs_at(self, step: Indices, pv_share: Floats) -> Floats:
+        """Return the typical inputs of each row's step, under the sun that `pv_share` shows."""
+        inputs, held = self.typical_inputs[step], len(self.kw)
+        kw_inputs, kvar_inputs = self.problem.unit_inputs[: len(self.feeder.plants)].T
+        if len(kw_inputs) > held:
+            typical_kw = self.typical_pv_share[step] @ self.kw
+            sun = np.divide(
+                pv_share @ self.kw, typical_kw, np.ones(len(step)), where=typical_kw > 0
+            )
+            most_kw = [min(plant.most_kw, plant.kva) for plant in self.feeder.plants[held:]]
+            inputs[:, kw_inputs[held:]] = np.minimum(
+                sun[:, None] * inputs[:, kw_inputs[held:]], most_kw
+            )
+        inputs[:, kw_inputs[:held]] = pv_share * self.kw
+        inputs[:, kvar_inputs[:held]] = self.var_range(pv_share)[0]
+        return inputs
 
     def sensitivities(self, step: int = 48, action: ArrayLike = 0.0) -> Sensitivities:
         """Return how voltages and losses respond to each inverter's vars on the typical day.
@@ -150,9 +177,8 @@ class VoltVarModel:
         actions = np.asarray(action, float)
         if actions.shape not in ((), self.kva.shape) or not (abs(actions) <= 1).all():
             raise ValueError(f"action must be {len(self.kva)} numbers from -1 to 1, not {actions}.")
-        point = self.typical_point(step)
-        limit = self.action_limit(point.pv_share)
-        linear = Simulator(self, rows=1).linearize(point, np.clip(actions, -limit, limit))
+        actions = np.clip(actions, *self.action_range(self.typical_pv_share[None, step]))
+        linear = Simulator(self, rows=1).linearize(self.typical_inputs[None, step], actions)
         if np.isnan(linear.loss_kw[0]):
             raise ValueError(f"The power flow fails at step {step} with this action.")
         return Sensitivities(
@@ -161,8 +187,3 @@ class VoltVarModel:
             linear.dv_pu[0] / self.kva,
             linear.dloss_kw[0] / self.kva,
         )
-
-    def typical_point(self, step: int) -> OperatingPoint:
-        """Return the load and sun of one interval of the typical day, as a batch of one."""
-        share = np.minimum(min(1.0, self.typical_solar[step]), self.kva / self.kw)
-        return OperatingPoint(self.typical_load[None, step], share[None])

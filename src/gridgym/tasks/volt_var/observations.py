@@ -21,16 +21,20 @@ MAX_READING_PU = 2.0
 
 def terms(model: "VoltVarModel") -> list[Term]:
     """Return the terms of a model's observation, in order."""
+    feeder = model.feeder
     channel_of = np.arange(len(model.channel_names)).repeat(np.diff(model.channel_starts))
-    channels = dict(zip(model.nodes.tolist(), channel_of.tolist(), strict=True))
+    channels = dict(zip(model.node_names, channel_of.tolist(), strict=True))
     own_voltages = {
-        plant.name: sorted({channels[n] for n in plant.phases(model.feeder.nodes) if n in channels})
-        for plant in model.feeder.inverters
+        plant.name: sorted(
+            {channels[name] for name, *_ in feeder.services_of(plant) if name in channels}
+        )
+        for plant in feeder.inverters
     }
+    most_shares = [max(1.0, plant.most_kw / (plant.kw or 1.0)) for plant in feeder.inverters]
     own = {name: [index] for index, name in enumerate(model.action_names)}
     return [
         Term.labelled("v_pu", model.channel_names, 0.0, MAX_READING_PU, own_voltages),
-        Term.labelled("pv_share", model.action_names, 0.0, 1.0, own),
+        Term.labelled("pv_share", model.action_names, 0.0, most_shares, own),
         Term("time_of_day", ("time_of_day",), 0.0, 1.0),
     ]
 
@@ -89,8 +93,8 @@ def observe(
         if sensors.past.shape[1]:
             _delay(sensors.past[row], coming, v_pu)
         for index in range(inverters.held):
-            share = inverters.offers[row, index].kw / inverters.units[index].kw
-            observation[sensors.pv_share + index] = share
+            kw, rated_kw = inverters.offers[row, index].kw, inverters.units[index].kw
+            observation[sensors.pv_share + index] = max(0.0, kw / rated_kw) if rated_kw else 0.0
         observation[sensors.time_of_day] = coming / sensors.horizon
 
 

@@ -44,7 +44,7 @@ class Interval(NamedTuple):
 def read_interval(task: VoltVarTask) -> Interval:
     """Return the interval that the first row has just solved."""
     solution = Solution(task, 0)
-    v_pu, kvar = abs(solution.v_pu[task.nominal_model.nodes - 1]), solution.inverter_kvar
+    v_pu, kvar = solution.watched_pu, solution.inverter_kvar
     is_sound = solution.converged
     return Interval(np.where(is_sound, v_pu, np.nan), np.where(is_sound, kvar, np.nan))
 

@@ -37,11 +37,11 @@ class Rewards(NamedTuple):
 
     @classmethod
     def build(cls, model: "VoltVarModel") -> Self:
-        config, rated_kw = model.config, float(abs(model.feeder.loads.kva.real).sum())
+        config, rated_kw = model.config, float(abs(model.problem.load_kva.real).sum())
         return cls(
             voltage_weight=float(config.alpha),
             loss_weight=float(config.beta),
-            bus_starts=model.bus_starts.astype(np.uint32),
+            bus_starts=model.watched.starts.astype(np.uint32),
             v_min_pu=float(config.v_min_pu),
             v_max_pu=float(config.v_max_pu),
             least_load_kw=_LEAST_LOAD_SHARE * rated_kw or 1.0,

@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
-from gridgym.core.arrays import Floats
+from gridgym.core.arrays import Complexes, Floats
 from gridgym.core.parameters import Values
 from gridgym.profiles import STEPS_PER_DAY
 from gridgym.rendering.canvas import Canvas
@@ -38,11 +38,11 @@ class FeederScene:
     def frames(self, rows: int) -> list[Frame]:
         """Draw the first `rows` rows."""
         solution = Solution(self._task)
-        v_pu, kvar = np.insert(abs(solution.v_pu), 0, np.nan, axis=1), solution.inverter_kvar
+        v_pu, kvar = np.insert(solution.v_pu, 0, 0, axis=1), solution.inverter_kvar
         v_pu[~solution.converged] = np.nan
         return [self._frame(row, v_pu[row], kvar[row]) for row in range(rows)]
 
-    def _frame(self, row: int, v_pu: Floats, kvar: Floats) -> Frame:
+    def _frame(self, row: int, v_pu: Complexes, kvar: Floats) -> Frame:
         self._diagram.update(v_pu, kvar)
         self._bars.set(verts=_bar_corners(np.zeros_like(kvar), kvar), facecolor=var_colors(kvar))
         interval = max(0, self._task.batch.step_index[row] - 1)
@@ -52,12 +52,12 @@ class FeederScene:
         self._canvas.detail.set(text=summary, color=ALARM if is_alarming else MUTED)
         return self._canvas.frame([*self._diagram.moving, self._bars])
 
-    def _summary(self, row: int, v_pu: Floats) -> tuple[str, bool]:
+    def _summary(self, row: int, v_pu: Complexes) -> tuple[str, bool]:
         task, model = self._task, self._task.nominal_model
         if not task.batch.flag[row]:
             return "The power flow failed", True
         # Counted here, since the info of a reset reports no violations.
-        watched_pu = v_pu[model.nodes]
+        watched_pu = model.watched.read(v_pu)
         count = model.buses_out_of_band(watched_pu)
         return (
             f"{count:,} of {len(model.feeder.buses):,} watched buses out of band    "

@@ -1,19 +1,17 @@
 """The Volt-VAR task."""
 
-import numpy as np
-
 from gridgym.core import lanes, validation
 from gridgym.core.batch import Batch, Rows
 from gridgym.core.parameters import Choice, ParameterSpace, Quantity, Values
+from gridgym.core.reference import by_reference
 from gridgym.core.task import Task
-from gridgym.feeder.devices.droop import Droop
-from gridgym.feeder.devices.inverters import Inverters
-from gridgym.feeder.devices.schedule import Schedule
+from gridgym.feeder.devices import voltmeters
+from gridgym.feeder.devices.groups import Devices
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.powerflow.engine import Engine
 from gridgym.feeder.powerflow.opendss import OpenDSSEngine
 from gridgym.tasks.volt_var.config import VoltVarConfig
-from gridgym.tasks.volt_var.interval import Devices, Terms, run_interval
+from gridgym.tasks.volt_var.interval import Terms, run_interval
 from gridgym.tasks.volt_var.model import VoltVarModel
 from gridgym.tasks.volt_var.observations import Sensors
 from gridgym.tasks.volt_var.rewards import INFO_NAMES, Rewards
@@ -45,26 +43,26 @@ class VoltVarTask(Task):
         self.engine = _engine(model, rows, threads)
         self.batch = Batch.allocate(rows, len(model.action_names), entries, len(self.info_entries))
         padded, workers = len(self.batch.active), min(threads, lanes.block_count(rows))
-        self.devices = Devices(
-            Schedule.build(model.problem, model.days, padded),
-            Inverters.build(model.problem, model.layout.driven["vars"].start, padded),
-            Droop.build(self.engine, config.local_control is not None),
+        self.devices = Devices.build(
+            model.problem,
+            model.calendar,
+            model.layout,
+            self.engine.slots,
+            rows,
+            has_droop=config.local_control is not None,
         )
         terms = Terms(
-            self.engine.slots[model.nodes].astype(np.uint32),
-            lanes.zeros(workers, len(model.nodes)),
+            voltmeters.tabulate(model.watched, self.engine.slots),
+            lanes.zeros(workers, len(model.node_names)),
             Rewards.build(model),
             Sensors.build(model, padded, workers),
         )
-        self._start = self.engine.bind(run_interval, True, self.batch, self.devices, terms)
-        self._step = self.engine.bind(run_interval, False, self.batch, self.devices, terms)
+        parts = by_reference(self.batch), self.devices, by_reference(terms)
+        self._start = self.engine.bind(run_interval, True, *parts)
+        self._step = self.engine.bind(run_interval, False, *parts)
 
     def start(self, rows: Rows, values: Values) -> None:
-        episodes = self.devices.schedule.episodes
-        days = self.nominal_model.days.pairs[values[:, DAY].astype(np.intp)]
-        episodes["solar_scale"][rows] = values[:, SOLAR_SCALE]
-        episodes["load_scale"][rows] = values[:, LOAD_SCALE]
-        episodes["solar_day"][rows], episodes["load_day"][rows] = days.T
+        assign_days(self.devices, rows, values)
         self.engine.reset(rows, values[:, FIRST_FACTOR:])
         self._start()
 
@@ -94,13 +92,18 @@ def parameter_space(model: VoltVarModel) -> ParameterSpace:
     )
 
 
+def assign_days(devices: Devices, rows: Rows, values: Values) -> None:
+    """Give `rows` the day and the scales that their parameters name."""
+    episodes = devices.schedule.episodes
+    for name, column in (("solar_scale", SOLAR_SCALE), ("load_scale", LOAD_SCALE), ("day", DAY)):
+        episodes[name][rows] = values[:, column]
+
+
 def _engine(model: VoltVarModel, rows: int, threads: int) -> Engine:
-    if model.config.backend != "opendss":
-        obstacle = model.native_obstacle()
-        if obstacle is None:
-            return model.native_fit.engine(rows, threads)
-        if model.config.backend == "native":
-            raise FeederError(
-                f"The native engine cannot run this feeder: {obstacle}. Use backend='auto'."
-            )
-    return OpenDSSEngine(model.problem, rows, model.controls_active)
+    if model.config.backend == "opendss":
+        return OpenDSSEngine(model.problem, rows)
+    if model.config.backend == "native" and (obstacle := model.native_fit.obstacle):
+        raise FeederError(
+            f"The native engine cannot run this feeder: {obstacle}. Use backend='auto'."
+        )
+    return model.native_fit.engine(model.problem, rows, threads)

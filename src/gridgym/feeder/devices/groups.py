@@ -1,0 +1,94 @@
+"""All the groups of devices together, and their hooks in order."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from gridgym.core import lanes
+from gridgym.core.arrays import Floats, Indices
+from gridgym.core.compiled import ZERO, inline, kernel
+from gridgym.core.lanes import LANES
+from gridgym.core.layout import Layout
+from gridgym.core.reference import by_reference
+from gridgym.feeder.calendar import Calendar
+from gridgym.feeder.devices import batteries, droop, inverters, schedule
+from gridgym.feeder.powerflow.problem import Problem
+
+
+class Devices(NamedTuple):
+    """Every group, for a batch."""
+
+    schedule: schedule.Schedule
+    inverters: inverters.Inverters
+    batteries: batteries.Batteries
+    droop: droop.StandardDroop
+
+    @classmethod
+    def build(
+        cls,
+        problem: Problem,
+        calendar: Calendar,
+        layout: Layout,
+        slots: Indices,
+        rows: int,
+        has_droop: bool = False,
+    ) -> Self:
+        """Return them by reference, for an engine with these slots."""
+        rows, first = lanes.block_count(rows) * LANES, layout.driven["vars"].start
+        devices = cls(
+            schedule.Schedule.build(problem, calendar, rows),
+            inverters.Inverters.build(problem, calendar.solar_shapes, first, rows, has_droop),
+            batteries.Batteries.build(problem, slots, rows),
+            droop.StandardDroop.build(problem, slots, rows, has_droop),
+        )
+        return by_reference(devices)
+
+
+@inline
+def start(devices: Devices, row: int) -> None:
+    """Put a row at the start of the episode that its schedule names."""
+    schedule.advance(devices.schedule, row, ZERO)
+    inverters.advance(devices.inverters, devices.schedule, row, True)
+    batteries.start(devices.batteries, row)
+
+
+@inline
+def apply(devices: Devices, row: int, actions: Floats, inputs: Floats, starting: bool) -> None:
+    """Set the inputs of a row's coming interval, in its block's `inputs`."""
+    lane = row % LANES
+    schedule.apply(devices.schedule, row, inputs, lane)
+    inverters.apply(devices.inverters, row, actions, inputs, lane)
+    batteries.apply(devices.batteries, devices.schedule, row, inputs, lane)
+    if devices.droop.on:
+        droop.apply(devices.droop, devices.inverters, row, actions, inputs, starting)
+
+
+@inline
+def advance(devices: Devices, row: int, step: int, v_pu: Floats) -> None:
+    """Take a row on to the interval `step`, given its block's solution of the one before."""
+    batteries.advance(devices.batteries, row, devices.schedule.step_h, v_pu, row % LANES)
+    schedule.advance(devices.schedule, row, step)
+    inverters.advance(devices.inverters, devices.schedule, row, False)
+
+
+def idle_inputs(devices: Devices, problem: Problem, actions: int, step: int) -> Floats:
+    """Return each row's inputs in the interval `step` with no action, (rows, inputs).
+
+    Call it for each step in turn. It solves no power flow.
+    """
+    inputs = lanes.zeros(len(devices.schedule.episodes) // LANES, problem.input_count)
+    inputs[:] = problem.base_inputs[:, None]
+    _run_idle(devices, step, np.zeros(actions), lanes.zeros(0, 2), inputs)
+    return np.asarray(inputs.transpose(0, 2, 1).reshape(-1, problem.input_count))
+
+
+@kernel
+def _run_idle(
+    devices: Devices, step: int, actions: Floats, no_v_pu: Floats, inputs: Floats
+) -> None:
+    for row in range(len(inputs) * LANES):
+        if step == 0:
+            start(devices, row)
+        else:
+            advance(devices, row, step, no_v_pu)
+        apply(devices, row, actions, inputs[row // LANES], step == 0)
