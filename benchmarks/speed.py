@@ -4,8 +4,8 @@
         [--j1 Master_withPV.dss]
 
 Every row goes through `gym.make` or `gym.make_vec`, with random actions, resets, randomisation and
-the full info. Those three feeders, with their controls, are in github.com/dss-extensions/electricdss-tst. The outside check needs
-the `benchmarks` extra.
+the full info. Those three feeders, with their controls, are in
+github.com/dss-extensions/electricdss-tst. The outside check needs the `benchmarks` extra.
 """
 
 import importlib.util

@@ -16,7 +16,7 @@ class LivingFeeder(RandomFeeder):
     def __init__(self, seed):
         self.rng = rng = np.random.default_rng([seed, 1])
         self.lines = [HEAD.format(hz=rng.choice([50, 60]), pu=rng.uniform(0.98, 1.04))]
-        self.inverters, self.models = [], [1, 2, 5, 7, 8]
+        self.inverters, self.models = [], [1, 2, 5, 7, 8]  # the others can have several solutions
         self.mode = rng.choice(["daily", "daily", "yearly"])
         if rng.random() < 0.3:
             self.lines.append(f"Edit Vsource.source {self.shape(0.98, 1.02)}")
@@ -53,16 +53,15 @@ class LivingFeeder(RandomFeeder):
         return f"{self.mode}=e{len(self.lines) - 1}"
 
     def load(self, place, kw, model=None):
+        is_first = "New Load." not in "".join(self.lines)  # which gives the file a day of its own
         kind, with_q = self.rng.choice(["share", "share", "kw", "none"]), self.rng.random() < 0.3
-        shape = self.shape(0.1 * kw, 0.7 * kw, with_q, True) if kind == "kw" else ""
-        shape = (
-            self.shape(0.2, 1.3, with_q) if kind == "share" or len(self.inverters) < 1 else shape
-        )
+        shape = ""
+        if kind == "share" or is_first:
+            shape = self.shape(0.2, 1.3, with_q)
+        elif kind == "kw":
+            shape = self.shape(0.1 * kw, 0.7 * kw, with_q, actual=True)
         super().load(place, kw, model)
-        self.lines[-1] = self.lines[-1].replace(
-            "status=fixed", "" if not self.inverters else "status=fixed"
-        )
-        self.lines[-1] += f" {shape}"
+        self.lines[-1] += f" {shape} {'status=variable' * is_first}"
 
     def regulator(self, start, end, far):
         rng, conns = self.rng, "conns=[wye wye]"
@@ -71,7 +70,8 @@ class LivingFeeder(RandomFeeder):
             self.new(
                 "Transformer",
                 f"phases={phases} buses=[{start}{node} {end}{node}] {conns} kvs=[{kv} {kv}] "
-                f"kvas=[5000 5000] xhl=0.5 %imag=0.1 {self.some('maxtap=1.05 mintap=0.95 numtaps=20')}",
+                "kvas=[5000 5000] xhl=0.5 %imag=0.1 "
+                + self.some("maxtap=1.05 mintap=0.95 numtaps=20"),
             )
             phase = [f"ptphase={rng.choice(['2', 'max', 'min'])}"] if phases == 3 else []
             compensation = rng.choice(["", "r=3 x=6 ctprim=100", "ldc_z=4", f"bus={far}{node}"])
@@ -86,7 +86,8 @@ class LivingFeeder(RandomFeeder):
             self.new(
                 "RegControl",
                 f"transformer=e{len(self.lines) - 1} winding=2 vreg={rng.uniform(119, 123)} "
-                f"band={rng.uniform(1.5, 3)} {compensation} {reversal} revvreg=121 revr=1 {settings}",
+                f"band={rng.uniform(1.5, 3)} {compensation} {reversal} "
+                f"revvreg=121 revr=1 {settings}",
             )
         return end
 
@@ -110,13 +111,18 @@ class LivingFeeder(RandomFeeder):
         )
         self.new(
             "CapControl",
-            f"capacitor=e{len(self.lines) - 1} element={line} {rule} ptratio={ratio} ptphase={phase} "
-            f"ctphase={phase} {self.some('delay=40', 'delayoff=5', 'deadtime=0')}",
+            f"capacitor=e{len(self.lines) - 1} element={line} {rule} ptratio={ratio} "
+            f"ptphase={phase} ctphase={phase} "
+            f"{self.some('delay=40', 'delayoff=5', 'deadtime=0')}",
         )
 
     def place(self, bus):
         ends = [f"{bus} kv=12.47", f"{bus} kv=12.47 conn=delta", f"{bus}.2 phases=1 kv=7.2"]
-        return f"bus1={self.rng.choice(ends)} {self.some('vminpu=0.99 vmaxpu=1.01', 'model=2', chance=0.15)}"
+        ends.append(f"{bus}.1.3 phases=1 conn=delta kv=12.47")
+        end = self.rng.choice(ends)
+        # One phase in delta jumps to a third of its power at its limits, so it is kept from them.
+        limits = "vminpu=1.2 vmaxpu=1.3" if end == ends[-1] else "vminpu=0.99 vmaxpu=1.01"
+        return f"bus1={end} {self.some(limits, 'model=2', chance=0.15)}"
 
     def vars(self):
         own = self.rng.choice(["", "pf=0.9", "pf=-0.85", "kvar=120", "kvar=-150"])
@@ -125,7 +131,8 @@ class LivingFeeder(RandomFeeder):
             "kvar" in own
         ):  # cut out, and below its ramp, OpenDSS would keep its last vars by mistake
             limits.pop()
-        return f"{own} {self.some(*limits, 'wattpriority=yes', 'pfpriority=yes', 'varfollowinverter=yes')}"
+        flags = ["wattpriority=yes", "pfpriority=yes", "varfollowinverter=yes"]
+        return f"{own} {self.some(*limits, *flags)}"
 
     def pv(self, bus):
         self.new("XYCurve", "npts=4 xarray=[0.1 0.2 0.4 1] yarray=[0.86 0.9 0.93 0.97]")
@@ -151,7 +158,7 @@ class LivingFeeder(RandomFeeder):
         )
 
     def storage(self, bus):
-        """It never runs empty or full, where gridgym's storage differs from OpenDSS's on purpose."""
+        """It never runs empty or full, where gridgym differs from OpenDSS on purpose."""
         dispatch = self.rng.choice(
             [
                 f"dispmode=follow {self.shape(-1, 1)}",

@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import gridgym
 from gridgym.cli import app
+from gridgym.feeder import model
 
 
 def run(*words):
@@ -54,6 +55,7 @@ def test_check(write):
     assert result.exit_code == 0
     findings = ["2 buses, 6 nodes", "pu at café", "none: the env will need", "native: it covers"]
     findings += ["over a randomised day", "steps/s native", "steps/s on OpenDSS", "Show"]
+    findings += ["6,839.6 to 7,559.6 V to ground, at 1 bus", "1 of 1, with load from the nominal"]
     assert [text for text in findings if text not in result.stdout] == []
 
 
@@ -72,3 +74,20 @@ def test_bad_input_gets_one_line(words, cause):
     assert result.exit_code == 1
     assert cause in result.stderr
     assert result.stderr.count("\n") == 1
+
+
+def test_benchmark_loads_a_users_feeder_once_and_runs_each_of_its_days_once(write, monkeypatch):
+    loads, read_script = [], model.read_script
+    monkeypatch.setattr(model, "read_script", lambda path: loads.append(path) or read_script(path))
+    roof = "New PVSystem.roof bus1=café kv=12.47\n"
+    days = "New LoadShape.s npts=3 interval=24 mult=[1 2 3]\nEdit Load.shop yearly=s\n"
+    result = run("benchmark", "VoltVar-v0", "--set", f"feeder={write(TOY + roof)}")
+    assert len(loads) == 1
+    assert "The only episode" in result.stdout
+    assert "95 %" not in result.stdout
+    assert "±" not in result.stdout
+
+    report = gridgym.evaluate("zero", "VoltVar-v0", feeder=write(TOY + roof + days))
+    assert sorted(report.episodes["day"]) == [0, 1, 2]
+    assert "all 3 episodes" in repr(report)
+    assert len(gridgym.evaluate("zero", "VoltVar-IEEE13-v0", voltage_noise_pu=0.01).episodes) == 100

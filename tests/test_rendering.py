@@ -18,7 +18,7 @@ from toy_feeder import BASES, SOURCE, TOY
 
 import gridgym
 from gridgym.feeder.layout import lay_out
-from gridgym.feeder.model import load_feeder
+from gridgym.feeder.model import Request, load_feeder
 from gridgym.rendering import window
 from gridgym.rendering.style import ALARM
 from gridgym.rendering.tape import Tape
@@ -164,7 +164,8 @@ def test_a_bus_takes_the_colour_of_its_worst_phase():
     model = running(VOLT_VAR, steps=0).unwrapped.nominal_model
     diagram, nodes = Diagram(Figure().add_subplot(), model), model.feeder.nodes
     v_pu = np.ones(len(nodes.names))
-    v_pu[list(nodes.phases("675").values())] = 1.04, 0.94, 1.02  # whose mean is 1
+    v_pu[list(model.feeder.services.phases("675").values())] = 1.04, 0.94, 1.02  # whose mean is 1
+    v_pu[0] = 0  # ground
     diagram.update(v_pu, np.zeros(4))
     expected = diagram.scale.to_rgba([0.94 if bus == "675" else 1.0 for bus in model.feeder.buses])
     assert np.array_equal(diagram.moving[1].get_facecolor(), expected)
@@ -209,7 +210,7 @@ def test_a_feeder_of_one_bus(tmp_path):
 
 
 def test_a_schematic_has_no_crossings():
-    layout = lay_out(dataclasses.replace(load_feeder("ieee123"), coordinates={}))
+    layout = lay_out(dataclasses.replace(load_feeder(Request("ieee123")), coordinates={}))
     assert not layout.is_map
     assert len(set(layout.points)) == len(layout.buses)
     for start, corner, _ in layout.paths:
@@ -219,7 +220,7 @@ def test_a_schematic_has_no_crossings():
 
 
 def test_missing_and_stray_coordinates_are_filled_in_nearby():
-    feeder = load_feeder("ieee123")
+    feeder = load_feeder(Request("ieee123"))
     given = {bus: (x + 1e6, y + 1e6) for bus, (x, y) in list(feeder.coordinates.items())[::2]}
     layout = lay_out(dataclasses.replace(feeder, coordinates={**given, "67": (0.0, 0.0)}))
     placed = dict(zip(layout.buses, layout.points, strict=True))
@@ -229,7 +230,7 @@ def test_missing_and_stray_coordinates_are_filled_in_nearby():
 
 
 def test_a_utility_feeder_with_some_coordinates():
-    feeder = load_feeder(reference("feeders/epri_ckt5/Master_ckt5.dss"))
+    feeder = load_feeder(Request(reference("feeders/epri_ckt5/Master_ckt5.dss")))
     layout = lay_out(feeder)
     assert layout.is_map
     assert len(feeder.coordinates) < len(set(layout.points[np.isfinite(layout.points)]))

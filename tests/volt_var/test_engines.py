@@ -51,10 +51,10 @@ def test_random_feeders(seed, write):
 def test_public_feeders(master):
     arguments = {"feeder": reference(f"feeders/{master}"), "randomization": "Both"}
     arguments |= PUBLIC_FEEDERS[master]
-    assert_engines_agree(controls="frozen", **arguments)
+    assert_engines_agree(controls="frozen", **{"load": "nominal"} | arguments)
 
     env = gym.make("gridgym/VoltVar-v0", **arguments)
-    assert env.unwrapped.backend == ("opendss" if master.startswith("epri") else "native")
+    assert env.unwrapped.backend == "native"
     env.reset(seed=0)
     assert all(env.step(action)[4]["converged"] for action in random_actions(env, 8))
 
@@ -163,4 +163,4 @@ def test_a_load_that_jumps_across_its_limit_does_not_end_the_day(write):
     for _ in range(96):
         envs.step(np.zeros((1, 1)))
         iterations.append(envs.task.engine.solver.iterations[0])
-    assert max(iterations) > 100, "no interval needed a second attempt"
+    assert max(iterations) > 2 * np.median(iterations), "no interval needed a second attempt"

@@ -12,6 +12,8 @@ from toy_feeder import BASES, NETWORK, SOURCE, TOY, write  # noqa: F401
 
 import gridgym
 from gridgym.feeder.errors import FeederError, FeederWarning
+from gridgym.feeder.powerflow.engine import Engine
+from gridgym.feeder.powerflow.native import NativeEngine
 
 ID = "gridgym/VoltVar-v0"
 AT_CAFE = [{"bus": "café", "kw": 300}]
@@ -103,11 +105,11 @@ def test_names_from_the_file_stay_text_in_commands(name, write):
         {"regulator": "reversible=yes revvreg=118", "capacitor": "numsteps=3"},
     ],
 )
-def test_active_controls_move_and_are_restored_at_each_reset(kinds, write):
+@pytest.mark.parametrize("backend", ["native", "opendss"])
+def test_active_controls_move_and_are_restored_at_each_reset(kinds, backend, write):
     arguments = {"feeder": write(CONTROLLED.format(**kinds)), "randomization": "Both"}
     arguments["inverters"] = [{"bus": "café", "kw": 3500}]
-    env = gym.make(ID, **arguments)
-    assert env.unwrapped.backend == "opendss"
+    env = gym.make(ID, backend=backend, **arguments)
 
     def day(env, steps):
         results = [env.reset(seed=0)]
@@ -123,21 +125,22 @@ def test_active_controls_move_and_are_restored_at_each_reset(kinds, write):
     day(env, 20)
     twin = copy.deepcopy(env)
     for action in random_actions(env, 40, seed=1):
-        assert twin.step(action)[0] == pytest.approx(env.step(action)[0], abs=1e-6)
+        assert_identical(twin.step(action), env.step(action))
 
     frozen = gym.make(ID, controls="frozen", **arguments)
     held = [step[-1] for step in day(frozen, 96)[1:]]
     assert frozen.unwrapped.backend == "native"
     assert np.ptp(held) < 0.01
     assert np.mean(held) > 1.025  # the tap that the file's own load calls for
-    with pytest.raises(FeederError, match=r"RegControl.reg.*controls='frozen'"):
-        gym.make(ID, backend="native", **arguments)
 
 
 @pytest.mark.parametrize(
     ("element", "name"),
     [
-        ("New Storage.cell bus1=café kv=12.47 kwrated=100 state=discharging", "Storage.cell"),
+        (
+            "New Storage.cell bus1=café kv=12.47 kwrated=100 state=discharging balanced=y",
+            "Storage.cell",
+        ),
         ("New Generator.g bus1=café kv=12.47 kw=100 model=7", "Generator.g"),
         ("New Isource.i bus1=café amps=5", "Isource.i"),
         ("Edit Vsource.source z1=[0.1 1] z2=[0.1 0.8] z0=[0.2 2]", "Vsource.source"),
@@ -153,11 +156,24 @@ def test_what_native_does_not_cover_runs_on_opendss(element, name, write):
         gym.make(ID, backend="native", **arguments)
 
 
-def test_a_base_case_that_differs_from_opendss_is_not_run_natively(write):
-    master = write(TOY + "Set %growth=10 year=5\n")
-    assert gym.make(ID, feeder=master, inverters=AT_CAFE).unwrapped.backend == "opendss"
-    with pytest.raises(FeederError, match=r"pu from OpenDSS's at node café"):
-        gym.make(ID, feeder=master, inverters=AT_CAFE, backend="native")
+@pytest.mark.parametrize(
+    ("field", "error", "cause"),
+    [
+        ("v_pu", 1.0001, "pu from OpenDSS at node café"),
+        ("loss_kw", 1.1, "its loss is"),
+        ("load_kw", 1.01, "its load is"),
+    ],
+)
+def test_an_engine_that_errs_at_light_load_is_not_used(field, error, cause, write, monkeypatch):
+    def solve(engine, inputs, nodes):
+        solved = Engine.solve(engine, inputs, nodes)
+        is_light = inputs[0, engine.problem.inputs["load"]].max() < 0.5
+        return solved._replace(**{field: getattr(solved, field) * (error if is_light else 1)})
+
+    monkeypatch.setattr(NativeEngine, "solve", solve)
+    assert gym.make(ID, feeder=write(TOY), inverters=AT_CAFE).unwrapped.backend == "opendss"
+    with pytest.raises(FeederError, match=f"at light load.*{cause}"):
+        gym.make(ID, feeder=write(TOY), inverters=AT_CAFE, backend="native")
 
 
 @pytest.mark.parametrize("backend", ["native", "opendss"])
@@ -218,8 +234,6 @@ LOW_VOLTAGE = (
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (SOURCE + NETWORK, "no voltage base.*Set VoltageBases"),
-        (TOY + "New Line.late bus1=café bus2=late\n", "'late' has no voltage base"),
         (SOURCE + NETWORK + LOW_VOLTAGE + BASES, r"'lv' is at 0.033 pu.*0.41\d"),
         (SOURCE + NETWORK + LOW_VOLTAGE + BASES.replace("]", " 0.48]"), "'lv' is at 0.86"),
         (TOY + "Open Line.main 1\n", "1 of 1 loads are dead"),
@@ -255,7 +269,7 @@ def test_every_baseline_runs(controls, write):
     master = write(CONTROLLED.format(regulator="", capacitor=""))
     arguments = {"inverters": [{"bus": "café", "kw": 3500}], "randomization": "Both"}
     results = gridgym.compare(
-        None, ID, 2, feeder=master, controls=controls, v_max_pu=1.02, **arguments
+        None, ID, 16, feeder=master, controls=controls, v_max_pu=1.02, **arguments
     )
     cost = results.matrix("cost")[""]
     assert not results.matrix("failed").any(axis=None)

@@ -10,7 +10,10 @@ from gridgym.envs.registration import DEFAULT_ENV
 
 def benchmark(
     env_id: EnvId = DEFAULT_ENV,
-    episodes: Annotated[int, typer.Option("--episodes", "-n", help="For each controller.")] = 100,
+    episodes: Annotated[
+        int | None,
+        typer.Option("--episodes", "-n", help="By default 100, or all that the env has if fewer."),
+    ] = None,
     seed: Annotated[int, typer.Option(help="Which set of episodes.")] = 0,
     policies: Annotated[
         list[str] | None,
@@ -29,8 +32,9 @@ def benchmark(
     from rich.console import Console
 
     from gridgym import baselines, evaluation
+    from gridgym.feeder.model import reusing_feeders
 
-    with user_session():
+    with user_session(), reusing_feeders():
         if as_json + as_csv + as_markdown > 1:
             raise ValueError("Choose one of --json, --csv and --markdown.")
         arguments, policies = env_arguments(settings), policies or []

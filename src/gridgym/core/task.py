@@ -24,6 +24,8 @@ class Task(abc.ABC):
     parameters: ParameterSpace
     info_entries: dict[str, int | slice]
     """Where each key of `info` lies in `Batch.info`. A slice is an array, one entry per device."""
+    is_noisy = False
+    """Whether two episodes with the same parameters and actions can differ."""
     traced_entries = 0
     """A frame traces so many entries, from the observation's end, through the episode so far."""
 

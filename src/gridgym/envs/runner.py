@@ -69,6 +69,14 @@ class Runner:
         self._start(rows, keys[rows], values[rows])
         self.started = True
 
+    def preview(self, seeds: streams.Keys, options: Mapping[str, Any] | None) -> Floats:
+        """Return the parameters that a reset with each seed would give. Nothing changes."""
+        keys = seeds.copy()
+        streams.advance(keys)
+        values = self._sampler.draw(keys, self.level)
+        self.task.parameters.pin(self._pins(options or {}), values)
+        return values
+
     def autoreset(self, rows: Rows) -> None:
         """Start `rows` on their next episodes, at a cost that does not grow with the batch."""
         keys = self.batch.keys[rows]

@@ -2,10 +2,11 @@
 
 import contextlib
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 import pandas as pd
 from rich.console import Console
 from rich.markup import escape
@@ -21,9 +22,11 @@ from gridgym.evaluation.metrics import episode_metrics
 from gridgym.evaluation.policies import Policy
 from gridgym.evaluation.reports import Comparison, Report
 from gridgym.evaluation.rollout import full_id, make_batch, roll_out
+from gridgym.feeder.model import reusing_feeders
 from gridgym.randomization import RandomizationLike
 
 _FIRST_SEED, _SEEDS_PER_SET = 2**52, 2**24  # all below 2**53, which JSON and floats keep exact
+_EPISODES, _DRAWS_TO_SEE_ALL = 100, 5000
 _MOST_ROWS, _MOST_OPENDSS_ROWS, _MOST_ENTRIES = 1024, 8, 32_768
 
 
@@ -34,10 +37,11 @@ def episode_seeds(episodes: int, seed: int = 0) -> range:
     return range(first, first + episodes)
 
 
+@reusing_feeders()
 def evaluate(
     policy: Policy,
     env_id: str = DEFAULT_ENV,
-    episodes: int = 100,
+    episodes: int | None = None,
     seed: int = 0,
     *,
     name: str | None = None,
@@ -52,43 +56,57 @@ def evaluate(
             batch of actions, anything with SB3's `predict`, or "module:name". If it has a dict
             `env_arguments`, such as ``{"history": 10}``, the env is made with those.
         env_id: The env. A `-Year` ID is scored on its test days unless `split` says otherwise.
-        episodes: How many. The first n are the same whatever the number.
+        episodes: How many. The first n are the same whatever the number. By default 100, or each
+            episode once if the env has no more than that, as where it draws nothing but its day.
         seed: Which set of episodes.
         name: What the report calls the policy.
         options: Passed to each `reset`, to pin parameters.
         progress: Whether to show a progress bar. By default it shows on a terminal.
         **env_arguments: Passed to the env.
     """
-    seeds, env_id = episode_seeds(episodes, seed), full_id(env_id)
+    seeds: Sequence[int] = episode_seeds(_EPISODES if episodes is None else episodes, seed)
+    env_id = full_id(env_id)
     name, policy = name or policies.label(policy), policies.resolve(policy)
     arguments = held_out(env_id, env_arguments)
     with contextlib.closing(make_batch(env_id, 1, **arguments)) as probe:
         arguments = policies.with_required(policy, probe.nominal_model, arguments)
-        rows = _batch_size(probe, episodes)
+        is_pinned_by_row = any(np.ndim(value) for value in _leaves(options or {}))
+        distinct = [] if is_pinned_by_row else _distinct_seeds(probe, seed, options)
+        seeds = (distinct or seeds) if episodes is None else seeds
+        rows = _batch_size(probe, len(seeds))
 
     frames = []
     shown = sys.stderr.isatty() if progress is None else progress
     bar = Progress(console=Console(stderr=True), transient=True, disable=not shown)
     with contextlib.closing(make_batch(env_id, rows, **arguments)) as envs, bar:
         controller = policies.as_controller(policy, envs.nominal_model)
-        starts = range(seeds.start, seeds.stop, rows)
+        starts = range(0, len(seeds), rows)
         job = bar.add_task(escape(name), total=len(starts) * envs.nominal_model.horizon)
         for start in starts:
-            batch = range(start, start + rows)
+            batch = [seeds[index % len(seeds)] for index in range(start, start + rows)]
             rollout = roll_out(controller, envs, batch, options, lambda: bar.advance(job))
             drawn = {key: v for key, v in rollout.parameters.items() if not isinstance(v, dict)}
             frames.append(pd.DataFrame({**episode_metrics(rollout), **drawn, "seed": batch}))
-    table = pd.concat(frames, ignore_index=True).iloc[:episodes].rename_axis("episode")
+    table = pd.concat(frames, ignore_index=True).iloc[: len(seeds)].rename_axis("episode")
     configuration = {**gym.spec(env_id).kwargs, **arguments}
     return Report(
-        name, env_id, configuration, options or {}, seed, controller.privileged, table, envs.family
+        name,
+        env_id,
+        configuration,
+        options or {},
+        seed,
+        controller.privileged,
+        table,
+        envs.family,
+        is_sample=list(seeds) != distinct and (len(distinct) != 1 or table["return"].nunique() > 1),
     )
 
 
+@reusing_feeders()
 def compare(
     controllers: Sequence[Policy] | Mapping[str, Policy] | None = None,
     env_id: str = DEFAULT_ENV,
-    episodes: int = 100,
+    episodes: int | None = None,
     seed: int = 0,
     *,
     conditions: Sequence[str] | Mapping[str, RandomizationLike] | None = None,
@@ -135,6 +153,24 @@ def held_out(env_id: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     """Add the test split to the arguments of an ID that would draw training days."""
     trains_on_a_split = gym.spec(env_id).kwargs.get("split") == "train"
     return {"split": "test", **arguments} if trains_on_a_split else dict(arguments)
+
+
+def _distinct_seeds(probe: GridVectorEnv, seed: int, options: dict[str, Any] | None) -> list[int]:
+    """Return a seed for each episode that the env has, or none if it has over a hundred."""
+    if probe.task.is_noisy:
+        return []
+    seeds = np.array(episode_seeds(_DRAWS_TO_SEE_ALL, seed), np.uint64)
+    for draws in (2 * _EPISODES, _DRAWS_TO_SEE_ALL):  # the first is enough to see many
+        values = probe.runner.preview(seeds[:draws], options)
+        _, first = np.unique(values[:, np.ptp(values, axis=0) > 0], axis=0, return_index=True)
+        if len(first) > _EPISODES:
+            return []
+    return [int(seed) for seed in seeds[np.sort(first)]]
+
+
+def _leaves(options: Mapping[str, Any]) -> Iterator[Any]:
+    for value in options.values():
+        yield from _leaves(value) if isinstance(value, Mapping) else [value]
 
 
 def _batch_size(probe: GridVectorEnv, episodes: int) -> int:

@@ -21,6 +21,7 @@ from gridgym.evaluation.metrics import interval, metrics_of, worst_decile
 from gridgym.randomization import Randomization
 
 _ORACLE = "oracle"
+_NO_INTERVAL = (np.nan, np.nan)
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -28,7 +29,8 @@ class Report:
     """One controller's results.
 
     `episodes` has a row for each episode: its measures, its scalar parameters, and the `seed` with
-    which ``env.reset`` replays it.
+    which ``env.reset`` replays it. Unless it `is_sample`, those are all the episodes that the env
+    has, and a mean has no interval.
     """
 
     controller: str
@@ -39,6 +41,7 @@ class Report:
     privileged: bool
     episodes: pd.DataFrame
     family: Family
+    is_sample: bool = True
 
     def summary(self, oracle: "Report | None" = None) -> pd.DataFrame:
         """Return each measure's mean, its 95 % interval, and the mean of its worst tenth.
@@ -48,14 +51,14 @@ class Report:
         rows = {}
         for key, metric in metrics_of(self.family).items():
             values = self.episodes[key].to_numpy(float)
-            low, high = interval(values, metric.is_share)
+            low, high = interval(values, metric.is_share) if self.is_sample else _NO_INTERVAL
             worst = worst_decile(values, metric.higher_is_better)
             rows[key] = {"mean": values.mean(), "low": low, "high": high, "worst_decile": worst}
             if oracle is not None:
                 if not self.episodes["seed"].equals(oracle.episodes["seed"]):
                     raise ValueError("The oracle's report is of other episodes.")
                 gaps = values - oracle.episodes[key].to_numpy(float)
-                low, high = interval(gaps)
+                low, high = interval(gaps) if self.is_sample else _NO_INTERVAL
                 rows[key] |= {"gap": gaps.mean(), "gap_low": low, "gap_high": high}
         return pd.DataFrame.from_dict(rows, orient="index").rename_axis("metric")
 
@@ -191,16 +194,23 @@ class Comparison:
         settings = {k: v for k, v in (shared | about["options"]).items() if v is not None}
         listed = ", ".join(f"{key}={json.dumps(value):.60}" for key, value in settings.items())
         note = " * Privileged: it sees the hidden parameters." * any(r.privileged for r in reports)
-        return (
-            f"Means over {about['episodes']:,} episodes of {about['env_id']} ({listed}), with 95 % "
-            f"intervals. Seed {about['seed']}, gridgym {about['version']}.{note}"
-        )
+        env = f"{about['env_id']} ({listed})"
+        if samples := [len(report.episodes) for report in reports if report.is_sample]:
+            scope = f"Means over {max(samples):,} episodes of {env}, with 95 % intervals."
+            if len(samples) < len(reports):
+                scope += " A row with none covers every episode that its condition has."
+        else:
+            count = about["episodes"] if reports[0].episodes["return"].nunique() > 1 else 1
+            which = f"Means over all {count} episodes" if count > 1 else "The only episode"
+            scope = f"{which} of {env}. For more, give it a randomization."
+        return f"{scope} Seed {about['seed']}, gridgym {about['version']}.{note}"
 
 
 def _estimate(metric: Metric, statistics: pd.Series) -> str:
     mean, low, high = statistics[["mean", "low", "high"]]
     if metric.is_share:
-        return f"{mean:.1%} ({low:.1%} to {high:.1%})".replace("%", " %")
+        span = "" if np.isnan(low) else f" ({low:.1%} to {high:.1%})"
+        return f"{mean:.1%}{span}".replace("%", " %")
     digits = metric.decimals
     return f"{mean:.{digits}f}" + ("" if np.isnan(low) else f" ± {high - mean:.{digits}f}")
 

@@ -52,6 +52,7 @@ class Built:
         overruled: Those that are off, wholly or in part, because the agent holds their devices.
         protection: The fuses, relays and reclosers.
         is_admittance: Whether the file takes every load and generator as an impedance.
+        reversed: The RegControls that changed their direction as they settled.
         rounds: How many turns the controls get in an interval.
     """
 
@@ -88,6 +89,7 @@ class Built:
             if rounds.is_hunting or not rounds.act():
                 break
             self.solve(afresh=False)
+        self.reversed = rounds.reversed
 
     def solve(self, afresh: bool = True) -> None:
         """Solve with the controls held, and refuse a circuit that has no solution."""

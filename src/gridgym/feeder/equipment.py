@@ -58,6 +58,7 @@ class Unit:
     converter: Converter
     rated_v: float  # across each branch
     limits: tuple[float, float] = (0.25, 4.0)  # of that voltage, beyond which it is an impedance
+    is_lone_delta: bool = False  # see `LoadModel`
     element: str | None = None  # its full name, if the file defines it
     is_autonomous: bool = False  # OpenDSS works out its power, under a control of the file's
 

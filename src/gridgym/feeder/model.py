@@ -31,6 +31,7 @@ class Feeder(Contents):
     services: Services
     inverter_count: int
     buses: tuple[str, ...]  # those observed and counted
+    coordinates: dict[str, tuple[float, float]]
 
     @property
     def inverters(self) -> tuple[Plant, ...]:
@@ -40,10 +41,6 @@ class Feeder(Contents):
     @property
     def units(self) -> tuple[Unit, ...]:
         return self.plants + self.batteries
-
-    @property
-    def coordinates(self) -> dict[str, tuple[float, float]]:
-        return {bus.lower(): (x, y) for bus, x, y in self.circuit.script.coordinates}
 
     def services_of(self, unit: Unit) -> list[Service]:
         """Return the voltages that a plant or battery measures."""
@@ -134,6 +131,7 @@ def _equip(contents: Contents, request: Request) -> Feeder:
         services=services,
         inverter_count=len(held),
         buses=tuple(watched),
+        coordinates={bus.lower(): (x, y) for bus, x, y in contents.circuit.script.coordinates},
     )
 
 

@@ -32,6 +32,7 @@ class LoadModel(enum.IntEnum):
     FIXED_REACTANCE = 7
     ZIP = 8
     GENERATOR = 9  # constant power, and the matching impedance outside the limits
+    LONE_DELTA = 10  # the same on one phase in delta, where OpenDSS takes a third of that impedance
 
 
 BRANCH = np.dtype(

@@ -13,8 +13,10 @@ HUNTING_VISITS = 3
 """Controls hunt once they reach the same positions for the third time in an interval.
 
 A second visit proves nothing: a dead time or a reversal may have changed the order of their moves.
+They are stopped there, and their bookings are cancelled.
 """
 RESOLUTION = 1e-6  # of a position, since a tap's ratio drifts in its last digits
+_REVERSAL = "1"  # its code in the queue
 
 
 class Positions:
@@ -63,8 +65,22 @@ class Positions:
 
     def restore(self, positions: Floats) -> None:
         """Like `write`, and make the controls forget. OpenDSS's own Reset moves nothing back."""
+        self._dss.CtrlQueue.ClearQueue()
+        self._disarm()
+        self.write(positions)
+
+    def cancel_moves(self) -> None:
+        """Cancel every booking but a regulator's reversal, which it would never book again."""
+        queue, positions = self._dss.CtrlQueue, self.read()
+        kept = _reversals(self._dss)
+        for handle, _, _ in _bookings(self._dss):
+            if handle not in kept:
+                queue.Delete(handle)
+        self._disarm()
+        self.write(positions)
+
+    def _disarm(self) -> None:
         dss = self._dss
-        dss.CtrlQueue.ClearQueue()
         for _ in each(dss.RegControls):
             dss.RegControls.Reset()
         for _ in each(dss.CapControls):
@@ -72,7 +88,6 @@ class Positions:
             name = dss.CapControls.Capacitor()
             if name in self.capacitors and not self._steps_on(name):
                 self.switch(name, 0)
-        self.write(positions)
 
 
 class ControlRounds:
@@ -83,6 +98,7 @@ class ControlRounds:
         self._place = self._where()
         self._visits = Counter([self._place])
         self.is_hunting = False
+        self.reversed: set[str] = set()  # the RegControls that have changed their direction
 
     def act(self) -> bool:
         """Let the most urgent controls act on the solution. Return whether any wanted to."""
@@ -92,12 +108,30 @@ class ControlRounds:
         solution.SampleControlDevices()
         if not self._dss.CtrlQueue.QueueSize():
             return False
+        booked = set(_reversals(self._dss).values())
         solution.DoControlActions()
+        self.reversed ^= booked - set(_reversals(self._dss).values())
         if (place := self._where()) != self._place:
             self._place = place
             self._visits[place] += 1
             self.is_hunting = self._visits[place] == HUNTING_VISITS
+        if self.is_hunting:
+            self._positions.cancel_moves()
         return True
 
     def _where(self) -> bytes:
         return np.rint(self._positions.read() / RESOLUTION).tobytes()
+
+
+def _bookings(dss: Context) -> list[tuple[int, str, str]]:
+    """Return the handle, action code and control of each booking."""
+    rows = [booking.split(",", 5) for booking in dss.CtrlQueue.Queue()[1:]]
+    return [(int(row[0]), row[3].strip(), row[5].strip()) for row in rows]
+
+
+def _reversals(dss: Context) -> dict[int, str]:
+    """Return the RegControls that have booked a reversal, by its handle."""
+    regulators = dss.RegControls.AllNames()
+    return {
+        at: name for at, code, name in _bookings(dss) if code == _REVERSAL and name in regulators
+    }

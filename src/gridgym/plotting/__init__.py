@@ -6,11 +6,13 @@ from matplotlib.figure import Figure
 
 from gridgym.envs.registration import DEFAULT_ENV
 from gridgym.evaluation.protocol import nominal_model
+from gridgym.feeder.model import reusing_feeders
 from gridgym.plotting.runs import Controllers, run_each
 
 __all__ = ["plot_episode"]
 
 
+@reusing_feeders()
 def plot_episode(
     controllers: Controllers = None,
     env_id: str = DEFAULT_ENV,

@@ -29,6 +29,7 @@ class _Settings(NamedTuple):
     rated_pu: float
     lowest_share: float  # of that voltage, beyond which it is an impedance
     highest_share: float
+    impedance_share: float
     kw_input: int
     kvar_input: int
 
@@ -62,6 +63,7 @@ class Batteries(NamedTuple):
                     len(pairs),
                     battery.rated_v / feeder.nodes.base_v[max(pairs[-1])],
                     *battery.limits,
+                    1 / 3 if battery.is_lone_delta else 1.0,
                     *problem.unit_inputs[index],
                 )
             )
@@ -148,5 +150,6 @@ def _gain(unit: Any, slots: NDArray[np.uint32], v_pu: Floats, lane: int) -> floa
         real = v_pu[into, 0, lane] - v_pu[out_of, 0, lane]
         imag = v_pu[into, 1, lane] - v_pu[out_of, 1, lane]
         squared = (real * real + imag * imag) / unit.rated_pu**2
-        total += squared / min(unit.highest_share**2, max(unit.lowest_share**2, squared))
+        within = min(unit.highest_share**2, max(unit.lowest_share**2, squared))
+        total += 1.0 if within == squared else unit.impedance_share * squared / within
     return float(total / (unit.end_branch - unit.first_branch))

@@ -10,6 +10,7 @@ import numpy as np
 
 from gridgym.core.arrays import Floats, Indices
 from gridgym.feeder.model import Feeder
+from gridgym.feeder.network import GROUND
 from gridgym.feeder.powerflow import load_laws
 from gridgym.feeder.powerflow.engine import Engine, Solved
 from gridgym.feeder.powerflow.native import NativeEngine
@@ -66,6 +67,8 @@ def _fit(problem: Problem) -> NativeFit:
         engine, gaps_pu = NativeEngine(problem, plan, slots, rows=1), list[float]()
         for trial, theirs in trials:
             gap_pu, obstacle = _compare(problem, _run(engine, trial), theirs)
+            if obstacle and can_jump:  # then it is enough that OpenDSS's solution is one of ours
+                gap_pu, obstacle = _compare(problem, _run(engine, trial, theirs), theirs)
             if obstacle or (
                 not gaps_pu and engine.solver.iterations[0] >= plan.undamped_iterations
             ):
@@ -112,10 +115,14 @@ def _trials(problem: Problem) -> Iterator[_Trial]:
         yield _Trial(name, inputs, rng.uniform(0.9, 1.1, grid.factor_count), positions)
 
 
-def _run(engine: Engine, trial: _Trial) -> Solved:
+def _run(engine: Engine, trial: _Trial, start: Solved | None = None) -> Solved:
     row = np.zeros(1, np.intp)
     engine.reset(row, trial.factors[None])
     engine.place(row, trial.positions)
+    if start:
+        is_live = engine.slots != engine.slots[GROUND]
+        v_pu = start.v_pu[0, is_live]
+        engine.flow.v_pu[0, engine.slots[is_live], :, 0] = np.column_stack([v_pu.real, v_pu.imag])
     return engine.solve(trial.inputs[None], np.arange(engine.problem.feeder.grid.node_count))
 
 

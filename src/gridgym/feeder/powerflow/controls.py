@@ -128,6 +128,9 @@ def act(flow: Flow, solver: Any, block: int, worker: int, is_first_round: bool) 
         if _take_turn(controls, controls.states[row], view, positions, flow.inputs[block]):
             controls.acted[row] = True
             flow.hunting[row] = _has_hunted(controls, positions, worker, lane)
+        if flow.hunting[row]:
+            for state in controls.states[row]:
+                state.wish, state.due_s, state.opened_s = 0.0, np.inf, -np.inf
         flow.restless[row] = controls.acted[row] and not flow.hunting[row]
 
 

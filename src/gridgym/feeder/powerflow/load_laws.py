@@ -29,8 +29,14 @@ _SHARES = {
     LoadModel.FIXED_KVAR: ((_P, _P), (_P, _Z)),
     LoadModel.FIXED_REACTANCE: ((_P, _Z), (_P, _Z)),
     LoadModel.GENERATOR: ((_P, _P), (_P, _P)),
+    LoadModel.LONE_DELTA: ((_P, _P), (_P / 3, _P / 3)),
 }
-_WITHOUT_RAMP = (LoadModel.FIXED_KVAR, LoadModel.FIXED_REACTANCE, LoadModel.GENERATOR)
+_WITHOUT_RAMP = (
+    LoadModel.FIXED_KVAR,
+    LoadModel.FIXED_REACTANCE,
+    LoadModel.GENERATOR,
+    LoadModel.LONE_DELTA,
+)
 _WITH_A_JUMP = (LoadModel.MOTOR, LoadModel.EXPONENTIAL, LoadModel.FIXED_KVAR)
 _MARGINS = (0.002, 0.005, 0.01)
 

@@ -42,6 +42,7 @@ class NativeEngine(Engine):
             tail=lanes.zeros(blocks, tail_entries, 2),
             positions=self.flow.positions.copy(),
             multipliers=lanes.zeros(blocks, len(plan.movers)),
+            folded=lanes.zeros(blocks, len(plan.branches) * plan.refolds, 2),
             norton=lanes.zeros(blocks, plan.size + 1, 2),
             iterations=np.zeros(blocks, np.int64),
             scales=lanes.zeros(workers, 1 + 2 * factors),

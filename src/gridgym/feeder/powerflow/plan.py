@@ -43,7 +43,8 @@ _BRANCH = np.dtype(
         ("per_rated_squared", float),
         ("g", float),  # the admittance at rated voltage, for inputs of 1
         ("b", float),
-        ("folded", complex),  # the part of it that lies in the matrix
+        ("folded", complex),  # the part of it that lies in the matrix after a reset
+        ("entries", _INDEX, 3),  # of each end and between them, where the plan refolds
     ],
     align=True,
 )
@@ -72,6 +73,7 @@ class Plan(NamedTuple):
     branches: NDArray[np.void]
     loads: int  # so many branches, from the first, are loads
     laws: NDArray[np.void]  # (attempts, distinct laws)
+    refolds: bool
     power_scale: float
     tolerance_pu: float
     undamped_iterations: int
@@ -83,6 +85,9 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
     With `fold_loads` the loads' rated admittances go into the matrix, as they do in OpenDSS, and
     the iteration follows OpenDSS's step for step. Without, it is quicker, but overshoots where
     heavy load meets a weak feeder, so a slow solve goes on in half steps.
+
+    OpenDSS folds the present loads in whenever a tap or step moves. That decides which solution it
+    finds where loads jump, so there the plan `refolds` too.
     """
     grid = problem.feeder.grid
     branches, kva, inputs = problem.branches()
@@ -92,7 +97,9 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
     moves = is_moving[grid.stamps["movers"]].any(axis=1)
     moving, fixed = grid.stamps[moves], grid.stamps[~moves]
     fixed["y"] = grid.at_first_positions(fixed)
-    fixed = np.concatenate([fixed, grid.source_stamps, _stamps(branches, folded)])
+    refolds = bool(fold_loads and problem.moving and load_laws.jumping(branches).any())
+    fixed = np.concatenate([fixed, grid.source_stamps, _stamps(branches, folded * (not refolds))])
+    refolded = _stamps(branches, np.full(len(branches), complex(refolds)))
 
     feeds = [
         (node, problem.input_of(source.series), current)
@@ -101,9 +108,9 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
     ]
     feeds.sort(key=lambda feed: feed[1] == UNITY)
     shaped = [node for node, followed, _ in feeds if followed != UNITY]
-    changing = {*moving["row"].tolist()}
+    changing = {*moving["row"].tolist(), *refolded["row"].tolist()}
     watched = {*branches["nodes"].ravel().tolist(), *shaped, *_metered_nodes(problem)}
-    stamps = np.concatenate([fixed, moving])
+    stamps = np.concatenate([fixed, moving, refolded])
     pattern, tail = order_nodes(stamps, grid.source_current, watched, changing)
     size = len(pattern.order)
     slots = np.full(grid.node_count, size)
@@ -117,6 +124,8 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
     table["slots"], table["inputs"], table["law"] = slots[branches["nodes"]], inputs, law_of_branch
     table["per_rated_squared"] = branches["rated_pu"] ** -2.0
     table["g"], table["b"], table["folded"] = admittance.real, admittance.imag, folded
+    ends = np.sort(table["slots"].astype(np.intp), axis=1)
+    table["entries"] = pattern.entries(ends[:, [0, 1, 1]], ends[:, [0, 1, 0]])
 
     sources = np.zeros(len(grid.source_stamps), _SOURCE)
     sources["slots"] = slots[np.stack([grid.source_stamps[end] for end in ("row", "column")], 1)]
@@ -138,6 +147,7 @@ def make_plan(problem: Problem, fold_loads: bool) -> tuple[Plan, Indices]:
         branches=table,
         loads=len(problem.feeder.loads.branches),
         laws=np.ascontiguousarray(laws[:, distinct]),
+        refolds=refolds,
         power_scale=problem.feeder.power_scale,
         tolerance_pu=TOLERANCE_PU if fold_loads else _TOLERANCE_PU,
         undamped_iterations=sys.maxsize if fold_loads else _UNDAMPED_ITERATIONS,

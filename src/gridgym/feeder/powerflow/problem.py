@@ -157,7 +157,8 @@ def _followed(loads: Loads, columns: Columns) -> Indices:
 def _unit_branches(feeder: Feeder) -> Branches:
     rows = []
     for index, unit in enumerate(feeder.units):
-        law = (LoadModel.GENERATOR, (0.0, *unit.limits), 0, 0)
+        model = LoadModel.LONE_DELTA if unit.is_lone_delta else LoadModel.GENERATOR
+        law = (model, (0.0, *unit.limits), 0, 0)
         for pair in unit.node_pairs(feeder.nodes):
             rated_pu = unit.rated_v / feeder.nodes.base_v[max(pair)]
             rows.append((index, pair, rated_pu, 1 / len(unit.branches), *law))

@@ -101,7 +101,8 @@ class Scenario:
         self._positions.restore(grid.first_positions)
         self._at = grid.first_positions
         self._clock.rewind()
-        self._wiring.apply(self._problem.base_inputs)
+        self._folded_inputs = self._problem.base_inputs
+        self._wiring.apply(self._folded_inputs)
         rebuild(dss)  # or a line made from a geometry would keep its old length
 
     def solve(self, inputs: Floats, positions: Floats, first_round: int, end_round: int) -> Outcome:
@@ -132,6 +133,8 @@ class Scenario:
         return Outcome(self._v_pu(), self._at, *powers, converged, is_restless, is_hunting)
 
     def _solve(self, inputs: Floats) -> bool:
+        if self._dss.Solution.SystemYChanged():
+            self._folded_inputs = inputs
         if self._attempt():
             return True
         own, *widened = load_laws.attempts(self._problem.feeder.loads.branches)
@@ -164,7 +167,7 @@ class Scenario:
             load.Vminpu(float(branch["limits"][1]))
             load.Vmaxpu(float(branch["limits"][2]))
         # That would put the present load into OpenDSS's matrix, and change its path from here on.
-        self._wiring.apply(self._problem.base_inputs)
+        self._wiring.apply(self._folded_inputs)
         self._dss.Solution.BuildYMatrix(2, False)
         self._wiring.apply(inputs)
         self._dss.YMatrix.LoadsNeedUpdating(True)

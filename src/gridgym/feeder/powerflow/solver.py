@@ -33,6 +33,9 @@ from gridgym.feeder.powerflow.engine import Flow
 from gridgym.feeder.powerflow.load_laws import gains
 from gridgym.feeder.powerflow.plan import Plan, admittance_of
 
+_CYCLE = 4  # iterations, which divide MAX_ITERATIONS
+_SAME_CHANGE = 1e-4
+
 
 class Solver(NamedTuple):
     """A plan, with the factorisations of a batch and room for each thread to work in."""
@@ -44,6 +47,7 @@ class Solver(NamedTuple):
     tail: Floats  # (blocks, entries, 2, LANES) its fixed terms, with the columns before eliminated
     positions: Floats  # (blocks, positions, LANES) at which the matrix was factorised
     multipliers: Floats  # (blocks, movers, LANES) there
+    folded: Floats  # (blocks, branches, 2, LANES) into the matrix, where the plan refolds
     norton: Floats  # (blocks, slots, 2, LANES) the sources' current, passive nodes eliminated
     iterations: NDArray[np.int64]  # (blocks,) of the last solve
     scales: Floats  # (workers, 1 + 2 factors, LANES)
@@ -65,7 +69,11 @@ def restart(flow: Flow, solver: Solver, share: Share) -> None:
         _factorise(plan, matrix, ZERO, plan.tail, ZERO)
         for index in range(len(solver.tail[block])):
             store(solver.tail[block], index, load(matrix, _tail_entry(plan, index)))
-        _factorise_tail(flow, solver, block)
+        for index in range(len(flow.positions[block])):
+            store_where(pending, solver.positions[block], index, load(flow.positions[block], index))
+        for index in range(len(solver.folded[block])):
+            store_where(pending, solver.folded[block], index, splat(plan.branches[index].folded))
+        _factorise_tail(solver, block)
         for slot in range(plan.size):
             store(norton, slot, splat(0j))
         for feed in plan.feeds:
@@ -98,13 +106,14 @@ def _solve_block(
     flow: Flow, solver: Solver, block: int, worker: int, first_round: int, end_round: int
 ) -> None:
     plan, v_pu, drawn = solver.plan, flow.v_pu[block], solver.drawn[worker]
+    folded = solver.folded[block]
     pending = live = load(flow.pending, block)
     if first_round == 0:
         mark_where(pending, flow.restless, block, pending)
         mark_where(pending, flow.hunting, block, ~pending)
     for round_ in range(first_round, end_round + 1):
-        if len(plan.moving_terms) and _has_moved(flow.positions[block], solver.positions[block]):
-            _factorise_tail(flow, solver, block)
+        if len(plan.moving_terms):
+            _follow_moves(flow, solver, block, live)
         mark_where(live, flow.converged, block, ~_iterate(flow, solver, block, worker, live))
         if round_ == end_round:
             break
@@ -114,8 +123,8 @@ def _solve_block(
             break
     _backward(plan, solver.matrix[block], solver.norton[block], v_pu, pending, ZERO, plan.passive)
 
-    load_kw = _power(plan, v_pu, drawn, ZERO, plan.loads)
-    generated_kw = -_power(plan, v_pu, drawn, plan.loads, len(plan.branches))
+    load_kw = _power(plan, v_pu, drawn, folded, ZERO, plan.loads)
+    generated_kw = -_power(plan, v_pu, drawn, folded, plan.loads, len(plan.branches))
     loss_kw = _source_power(plan, flow.inputs[block], v_pu) + generated_kw - load_kw
     store_where(pending, flow.load_kw, block, plan.power_scale * load_kw)
     store_where(pending, flow.loss_kw, block, plan.power_scale * loss_kw)
@@ -131,20 +140,30 @@ def _iterate(flow: Flow, solver: Solver, block: int, worker: int, live: Lanes) -
     """Each lane stops changing once it has converged. Return those that never did."""
     plan, matrix, norton = solver.plan, solver.matrix[block], solver.norton[block]
     v_pu, currents, drawn = flow.v_pu[block], solver.currents[worker], solver.drawn[worker]
-    inputs, last_change, iterations = flow.inputs[block], splat(0.0), 0
-    while any_lane(live) and iterations < MAX_ITERATIONS * len(plan.laws):
-        laws = plan.laws[iterations // MAX_ITERATIONS]
-        _copy(norton, currents, plan.passive, plan.size + 1)
-        for feed in plan.feeds[: plan.shaped_feeds]:
-            beyond = (load(inputs, feed.input) - 1.0) * feed.current
-            store(currents, feed.slot, load(currents, feed.slot) + beyond)
-        is_damped = iterations >= plan.undamped_iterations
-        _inject(plan, laws, inputs, v_pu, live, is_damped, drawn, currents)
-        _forward(plan, matrix, currents, plan.passive, plan.size)
-        change = sqrt(_backward(plan, matrix, currents, v_pu, live, plan.passive, plan.size))
-        live &= ~_has_converged(change, last_change, plan.tolerance_pu)
-        last_change = change
-        iterations += 1
+    inputs, iterations = flow.inputs[block], 0
+    for attempt in range(len(plan.laws)):
+        laws, moving = plan.laws[attempt], live
+        last_change = earlier_change = splat(0.0)
+        for count in range(1, MAX_ITERATIONS + 1):
+            if not any_lane(moving):
+                break
+            _copy(norton, currents, plan.passive, plan.size + 1)
+            for feed in plan.feeds[: plan.shaped_feeds]:
+                beyond = (load(inputs, feed.input) - 1.0) * feed.current
+                store(currents, feed.slot, load(currents, feed.slot) + beyond)
+            is_damped = count > plan.undamped_iterations
+            _inject(
+                plan, laws, inputs, v_pu, moving, is_damped, solver.folded[block], drawn, currents
+            )
+            _forward(plan, matrix, currents, plan.passive, plan.size)
+            change = sqrt(_backward(plan, matrix, currents, v_pu, moving, plan.passive, plan.size))
+            live &= ~(moving & _has_converged(change, last_change, plan.tolerance_pu))
+            moving &= live
+            if count % _CYCLE == 0:  # a lane that goes round in circles is where it would end up
+                moving &= abs(change - earlier_change) > _SAME_CHANGE * change
+                earlier_change = change
+            last_change = change
+            iterations += 1
     solver.iterations[block] = iterations
     return live
 
@@ -169,11 +188,23 @@ def _assemble(plan: Plan, factors: Floats, scales: Floats, matrix: Floats) -> No
 
 
 @inline
-def _has_moved(positions: Floats, factorised_at: Floats) -> bool:
+def _follow_moves(flow: Flow, solver: Solver, block: int, live: Lanes) -> None:
+    """Factorise again, if a live lane's taps or steps are not where its matrix has them."""
+    wanted, positions, inputs = flow.positions[block], solver.positions[block], flow.inputs[block]
     distance = splat(0.0)
     for index in range(len(positions)):
-        distance += abs(load(positions, index) - load(factorised_at, index))
-    return bool(any_lane(distance > 0.0))
+        distance += abs(load(wanted, index) - load(positions, index))
+        store_where(live, positions, index, load(wanted, index))
+    moved = live & (distance > 0.0)
+    if any_lane(moved):
+        for index in range(len(solver.folded[block])):
+            branch = solver.plan.branches[index]
+            g, b = (
+                branch.g * load(inputs, branch.inputs[0]),
+                branch.b * load(inputs, branch.inputs[1]),
+            )
+            store_where(moved, solver.folded[block], index, rect(g, b))
+        _factorise_tail(solver, block)
 
 
 @inline
@@ -184,12 +215,10 @@ def _tail_entry(plan: Plan, index: int) -> int:
 
 
 @kernel
-def _factorise_tail(flow: Flow, solver: Solver, block: int) -> None:
-    """Finish the factorisation at the present positions."""
+def _factorise_tail(solver: Solver, block: int) -> None:
+    """Finish the factorisation at the solver's positions."""
     plan, matrix, tail = solver.plan, solver.matrix[block], solver.tail[block]
-    positions, multipliers = flow.positions[block], solver.multipliers[block]
-    for index in range(len(positions)):
-        store(solver.positions[block], index, load(positions, index))
+    positions, multipliers = solver.positions[block], solver.multipliers[block]
     for index in range(1, len(plan.movers)):
         mover = plan.movers[index]
         position = load(positions, mover.position)
@@ -202,6 +231,12 @@ def _factorise_tail(flow: Flow, solver: Solver, block: int) -> None:
             y = admittance_of(term, solver.factors[block], multipliers, lane)
             matrix[term.place, 0, lane] += y.real
             matrix[term.place, 1, lane] += y.imag
+    for index in range(len(solver.folded[block])):
+        branch, y = plan.branches[index], load(solver.folded[block], index)
+        ends = int(branch.slots[0] != plan.size) + int(branch.slots[1] != plan.size)
+        for place in range(3 if ends == 2 else ends):
+            entry = branch.entries[place]
+            store(matrix, entry, load(matrix, entry) + (-y if place == 2 else y))
     _factorise(plan, matrix, plan.tail, plan.size, plan.tail_update)
 
 
@@ -235,6 +270,7 @@ def _inject(
     v_pu: Floats,
     live: Lanes,
     is_damped: bool,
+    folded: Floats,
     drawn: Floats,
     currents: Floats,
 ) -> None:
@@ -246,13 +282,18 @@ def _inject(
             real(gain) * (branch.g * load(inputs, branch.inputs[0])),
             imag(gain) * (branch.b * load(inputs, branch.inputs[1])),
         )
-        current = (admittance - branch.folded) * across
+        current = (admittance - _folded(plan, folded, index)) * across
         if is_damped:
             current = 0.5 * (current + load(drawn, index))
         store_where(live, drawn, index, current)
         store(currents, into, load(currents, into) - current)
         if out_of != plan.size:
             store(currents, out_of, load(currents, out_of) + current)
+
+
+@inline
+def _folded(plan: Plan, folded: Floats, index: int) -> Lanes:
+    return load(folded, index) if plan.refolds else splat(plan.branches[index].folded)
 
 
 @inline
@@ -300,12 +341,14 @@ def _backward(
 
 
 @inline
-def _power(plan: Plan, v_pu: Floats, drawn: Floats, first: int, end: int) -> Lanes:
+def _power(plan: Plan, v_pu: Floats, drawn: Floats, folded: Floats, first: int, end: int) -> Lanes:
     total_kw = splat(0.0)
     for index in range(first, end):
         branch = plan.branches[index]
         across = _across(plan, branch, v_pu)
-        total_kw += dot(across, load(drawn, index)) + branch.folded.real * dot(across, across)
+        total_kw += dot(across, load(drawn, index)) + real(_folded(plan, folded, index)) * dot(
+            across, across
+        )
     return total_kw
 
 

@@ -53,6 +53,7 @@ class Wiring:
             self._dss.Text.Command(
                 f"New Generator.gridgym_{len(self._generators)} phases=1 "
                 f"bus1={quote(f'{unit.bus}.{a}.{b}')} kV={unit.rated_v / 1e3} kW=0 kvar=0 "
+                f"conn={'delta' if unit.is_lone_delta else 'wye'} "
                 f"status=fixed vminpu={unit.limits[0]} vmaxpu={unit.limits[1]}"
             )
             self._generators.append((self._dss.Generators.Count(), 1 / len(unit.branches), inputs))

@@ -15,14 +15,16 @@ _UNSET_POWER_FACTORS = {"onsetting": 0.95, "offsetting": 1.05}
 
 
 def reversed_regulators(built: Built) -> set[str]:
-    """Name the RegControls through which the power now flows back, by more than their threshold."""
+    """Name the RegControls that are in reverse. OpenDSS does not tell, but the power flow does."""
     dss, read, names = built.dss, Properties(built.dss), set()
     for name in built.controls:
         dss.Circuit.SetActiveElement(name)
         if name.startswith("RegControl.") and (read.flag("reversible") or read.flag("cogen")):
             winding, threshold_kw = int(read.number("winding")), read.number("revthreshold")
             dss.Circuit.SetActiveElement(f"Transformer.{read.word('transformer')}")
-            if phasors(dss.CktElement.TotalPowers())[winding - 1 :][:1].real > threshold_kw:
+            back_kw = phasors(dss.CktElement.TotalPowers())[winding - 1 :][:1].real.sum()
+            has_reversed = name.partition(".")[2] in built.reversed
+            if back_kw > (-threshold_kw if has_reversed else threshold_kw):
                 names.add(name)
     return names
 
@@ -92,7 +94,7 @@ def _tap_control(
     own = [Meter((at[i], at[returns[i]]), first + i) for i in range(element.phases)]
     meters = _picked(own, phase)
     if bus:
-        remote = _bus_nodes(nodes, bus, len(at))
+        remote = [*_bus_nodes(nodes, bus, 1), GROUND]
         meters = (Meter((remote[0], remote[1] if is_delta else GROUND)),)
     position = built.positions.windings.index((transformer, tapped))
     power_meters = _conductors(element, winding) if rule.can_reverse else ()

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from gridgym.feeder.access import Properties, admittance, classes, elements, option
+from gridgym.feeder.access import Properties, admittance, classes, edit, elements, option
 from gridgym.feeder.circuit import Built
 from gridgym.feeder.contexts import Context
 from gridgym.feeder.errors import FeederError
@@ -52,9 +52,18 @@ def refuse_outages(built: Built, shapes: Shapes) -> None:
     columns = Columns(shape.p for shape in own)
     kw = [1.0 if shape.is_actual else kw for shape, (kw, _) in zip(own, rated, strict=True)]
     weights = np.bincount(columns.of([shape.p for shape in own]), kw)
-    hour = (1 + (columns.table(STEP_MINUTES) @ weights).argmax()) * STEP_MINUTES / 60
+    table = columns.table(STEP_MINUTES).reshape(-1, len(columns))
+    heaviest = int((table @ weights).argmax())
+    for name in {name for _, name in rated if name}:
+        shape = shapes.load_shape(name)
+        p, q = (
+            s.sampled(columns.days, STEP_MINUTES)[heaviest] for s in (shape.p, shape.q or shape.p)
+        )
+        qmult = f"qmult=[{q}]" if shape.q else ""
+        edit(dss, f"LoadShape.{name}", f"npts=1 interval=1 mult=[{p}] {qmult}")
+    hour = (1 + heaviest) * STEP_MINUTES / 60
     dss.Text.Command(f"Set Mode={'yearly' if shapes.is_yearly else 'daily'}")
-    dss.Solution.DblHour(float(hour))
+    dss.Solution.DblHour(hour)
     dss.Solution.InitSnap()
     dss.Solution.SolveNoControl()
     _refuse_if_tripped(built, f"at hour {hour:g} of the file's shapes")

@@ -14,7 +14,7 @@ from gridgym.feeder.network import BRANCH, LoadModel, Nodes, phase_pairs
 from gridgym.feeder.reading.shapes import Shape, Shapes
 from gridgym.feeder.series import Series
 
-_GENERATOR_MODELS = {1: LoadModel.GENERATOR, 2: LoadModel.IMPEDANCE}
+_GENERATOR_MODELS = (1, 2)  # constant power, and constant impedance
 
 
 def read_loads(dss: Context, nodes: Nodes, shapes: Shapes) -> Loads:
@@ -81,8 +81,9 @@ def read_generators(dss: Context, nodes: Nodes, shapes: Shapes) -> Loads:
     for _ in each(generator):
         if generator.Model() not in _GENERATOR_MODELS:
             continue
-        limits = (0.0, generator.Vminpu(), generator.Vmaxpu())
-        law = (_GENERATOR_MODELS[generator.Model()], limits, 0.0, 0.0)
+        limits = (1.0, 1.0) if generator.Model() == 2 else (generator.Vminpu(), generator.Vmaxpu())
+        is_lone_delta = generator.IsDelta() and generator.Phases() == 1
+        law = (LoadModel.LONE_DELTA if is_lone_delta else LoadModel.GENERATOR, (0.0, *limits), 0, 0)
         branches += _branches(dss, generator, nodes, len(names), law)
         names.append(generator.Name())
         is_fixed = read.word("status") == "fixed"

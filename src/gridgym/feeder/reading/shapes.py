@@ -38,22 +38,29 @@ class Shapes:
         self._read = Properties(built.dss)
         self.load_shape = functools.cache(self._load_shape)
         self.is_yearly = built.circuit.script.mode != "daily" and any(
-            self._read.word("yearly") not in ("", self._read.word("daily"))
+            self._yearly() not in ("", self._read.word("daily"))
             for _ in elements(built.dss, *CLOCKED_CLASSES, "PVSystem", "Load")
         )
         self._unused: list[str] = []
 
     def followed(self, prefix: str = "") -> str:
         """Name the shape of the active element, or with the prefix "t" its temperature's."""
-        kinds = ("yearly", "daily") if self.is_yearly else ("daily", "yearly")
         element = self._dss.CktElement.Name()
         if element.startswith(("Load.", "Generator.")) and self._read.word("status") == "fixed":
             return ""
-        name = self._read.word(prefix + kinds[0]) or self._read.word(prefix + kinds[1])
+        daily, yearly = self._read.word(prefix + "daily"), self._yearly(prefix)
+        name = (yearly or daily) if self.is_yearly else (daily or yearly)
         if not name and (duty := self._read.word(prefix + "duty")):
             if self._takes_duty and element.startswith("Load."):
                 return duty
             self._unused.append(element)
+        return name
+
+    def _yearly(self, prefix: str = "") -> str:
+        """OpenDSS also fills this in with an element's first daily shape, which may be outdated."""
+        name, daily = self._read.word(prefix + "yearly"), self._read.word(prefix + "daily")
+        if name and daily and name != daily:
+            return name if f'"{prefix}yearly":' in self._dss.Element.ToJSON().lower() else ""
         return name
 
     def warn_of_unused(self) -> None:

@@ -165,6 +165,7 @@ def _connection(dss: Context, element: str) -> dict[str, Any]:
         "bus": active.BusNames()[0].partition(".")[0].lower(),
         "branches": tuple(phase_pairs(active.NodeOrder(), phases, is_delta)),
         "rated_v": rated_volts(read.number("kv"), phases, is_delta),
+        "is_lone_delta": is_delta and phases == 1,
         "limits": (1.0, 1.0) if is_impedance else (read.number("vminpu"), read.number("vmaxpu")),
     }
 

@@ -34,6 +34,7 @@ class VoltVarTask(Task):
                 "inverters=[{'bus': ..., 'kw': ..., 'kva': ...}]."
             )
         self.info_entries = {name: entry for entry, name in enumerate(INFO_NAMES)}
+        self.is_noisy = config.voltage_noise_pu > 0
         self.parameters = parameter_space(model)
         channels, entries = len(model.channel_names), len(model.observation_names)
 
