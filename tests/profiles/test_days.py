@@ -84,9 +84,9 @@ def test_an_inverters_draw_at_night_is_no_generation():
     assert build_days(Profile(5000 * SUN - 3, 15)).solar.min() == 0
 
 
-def test_a_sun_on_utc_is_pointed_out_and_can_be_shifted():
+def test_a_sun_on_utc_is_refused_and_can_be_shifted():
     late = Profile(np.roll(SUN, 28), 15)
-    with pytest.warns(UserWarning, match='"shift_hours": -7'):
+    with pytest.raises(ValueError, match='"shift_hours": -7'):
         build_days(late)
     np.testing.assert_allclose(build_days({"values": late, "shift_hours": -7}).solar[0], SUN)
 
@@ -119,6 +119,10 @@ def test_values_may_have_another_step():
         ({"load": {"values": "year", "column": "kW"}}, TypeError, 'no "path"'),
         ({"load": {"scale": 2}}, TypeError, '"path" or "values"'),
         ({"solar": "year", "load": np.ones((7, 96))}, ValueError, "365 days and load has 7"),
+        ({"solar": Profile(0.5 + SUN / 2, 15)}, ValueError, "sun at midnight"),
+        ({"solar": Profile(SUN.cumsum(), 15)}, ValueError, "register"),
+        ({"step_minutes": 7}, ValueError, "must divide"),
+        ({"step_minutes": 2.5}, TypeError, "integer"),
         ({"split": "test"}, ValueError, "at least 3 days"),
         ({"split": "trian"}, ValueError, "Did you mean 'train'"),
     ],
@@ -129,9 +133,37 @@ def test_bad_arguments_name_the_cause(arguments, error, message):
 
 
 @pytest.mark.parametrize("step_minutes", [1 / 60, 1, 7, 10, 15, 20, 60, 100, 1440])
-def test_resampling_keeps_the_energy(step_minutes):
-    values = np.random.default_rng(0).uniform(0, 1, 2000)
-    assert 15 * resample(values, step_minutes).sum() == pytest.approx(step_minutes * values.sum())
+@pytest.mark.parametrize("to_minutes", [1, 15, 40, 60])
+def test_resampling_keeps_the_energy(step_minutes, to_minutes):
+    values = np.random.default_rng(0).uniform(0, 1, (2000, 2))
+    energy = to_minutes * resample(values, step_minutes, to_minutes).sum(axis=0)
+    assert energy == pytest.approx(step_minutes * values.sum(axis=0))
+
+
+@pytest.mark.parametrize("step_minutes", [1, 5, 20, 60, 1440])
+def test_the_built_in_days_keep_their_energy_at_any_step(step_minutes):
+    days, usual = build_days("year", "nominal", "test", step_minutes), build_days("year")
+    assert days.solar.shape == (365, 1440 // step_minutes)
+    assert days.load.shape == (1, 1440 // step_minutes, 1)
+    np.testing.assert_allclose(days.solar.mean(axis=1), usual.solar.mean(axis=1))
+    np.testing.assert_allclose(days.load.mean(), usual.load.mean())
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_days_are_cut_at_midnight_from_the_series_own_step(seed):
+    rng = np.random.default_rng(seed)
+    own, to = rng.choice([1, 5, 10, 15, 45, 60], 2).tolist()
+    start = int(rng.integers(1, 1440))
+    values = rng.uniform(0, 1, 3 * 1440 // own)
+    load = build_days(load=Profile(values, own, start_minutes=start), step_minutes=to).load
+    minutes = values.repeat(own)[1440 - start :][: 2 * 1440]
+    np.testing.assert_allclose(load[..., 0], minutes.reshape(2, -1, to).mean(axis=2))
+
+
+def test_a_power_has_the_same_base_at_every_step():
+    kw = Profile(np.random.default_rng(0).uniform(0, 9, 1440), 1, "kW")
+    means = [build_days(load=kw, step_minutes=step).load.mean() for step in (1, 15, 60)]
+    assert means == pytest.approx([means[1]] * 3)
 
 
 def test_resampling_shares_a_step_between_the_intervals_it_overlaps():

@@ -3,12 +3,15 @@
 import csv
 import datetime
 import gzip
+import io
+import random
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import reference
 
-from gridgym.profiles import read_profile, text
+from gridgym.profiles import files, read_profile
 
 VALUES = np.random.default_rng(0).uniform(-20, 3000, 72).round(2)
 START = datetime.datetime(2021, 6, 1)
@@ -92,6 +95,15 @@ DATED = {
     "utc and local": table("time,local_time,p", "{t:%Y-%m-%d %H}:30,{t},{v}"),
     "a day to the row": f"Date,{','.join(f'{hour}:00' for hour in range(24))}\n"
     + "".join(f"2021-06-0{n + 1},{across(day)}\n" for n, day in enumerate(VALUES.reshape(3, 24))),
+    "a day to the row, by its ends": f"Date,{across(f'{h % 24}:00' for h in range(1, 25))}\n"
+    + "".join(f"2021-06-0{n + 1},{across(day)}\n" for n, day in enumerate(VALUES.reshape(3, 24))),
+    "a day to the row, backwards": f"{across(f'HE{24 - hour}' for hour in range(24))},Date\n"
+    + "".join(f"{across(VALUES[24 * n :][23::-1])},2021-06-0{n + 1}\n" for n in range(3)),
+    "blank line under the header": table(header="time,power\n"),
+    "start and end": table("Date,Start Time,End Time,p", "{t:%Y-%m-%d,%H:00,%H:59},{v}"),
+    "date beside the time": table("date,time,power", "{t:%Y-%m-%d},{t},{v}"),
+    "time beside hour ending": table("time,HE,power", "{t},{i},{v}"),
+    "military clock": table("Year,DOY,Hour,power", "{t:%Y,%j,%H%M},{v}"),
     "hour ending": "Date,Hour Ending,power\n"
     + "".join(f"{t:%m/%d/%Y},{t.hour + 1}:00,{v}\n" for t, v in zip(TIMES, VALUES, strict=True)),
 }
@@ -133,9 +145,10 @@ def test_a_day_may_be_typed_on_one_line(read):
     np.testing.assert_array_equal(read(across(VALUES[:24])).values, VALUES[:24])
 
 
-def test_commas_that_may_be_either_come_with_a_warning(read):
-    with pytest.warns(UserWarning, match="'3,5' are taken to hold one number"):
-        assert read("3,5\n" * 24).values[0] == 3.5
+def test_commas_that_may_be_either_are_refused(read):
+    with pytest.raises(ValueError, match=r"'3,5' may hold one number.*separator="):
+        read("3,5\n" * 24)
+    assert read("3,5\n" * 24, separator=";").values[0] == 3.5
     assert read("3,5\n" * 24, 1, separator=",").values[0] == 5
 
 
@@ -155,6 +168,38 @@ def test_other_encodings_keep_the_values_and_can_be_named(read, encoding, name):
     content = table(f"time,{name}").encode(encoding)
     np.testing.assert_array_equal(read(content).values, VALUES)
     assert read(content, name, encoding=encoding).name == name
+
+
+def test_a_workbook_reads_like_its_csv(tmp_path):
+    path = tmp_path / "meter.xlsx"
+    sheet = pd.DataFrame({"Date": [t.date() for t in TIMES], "Time": [t.time() for t in TIMES]})
+    sheet.assign(kW=VALUES).to_excel(path, index=False, startrow=2)
+    profile = read_profile(path)
+    np.testing.assert_array_equal(profile.values, VALUES)
+    assert (profile.name, profile.step_minutes, profile.first_day) == ("kW", 60, START.date())
+    with pd.ExcelWriter(path, mode="a") as workbook:
+        sheet.to_excel(workbook, sheet_name="Other")
+    with pytest.raises(ValueError, match=r"(?s)one sheet.*Other.*pandas"):
+        read_profile(path)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_any_mix_of_separator_number_and_date_reads_the_same(read, seed):
+    rng = random.Random(seed)
+    separator = rng.choice(",;\t|")
+    date = rng.choice(["%Y-%m-%dT", "%d.%m.%Y ", "%m/%d/%y ", "%d %b %Y ", "%Y/%m/%d "])
+    stamp = date + rng.choice(["%H:%M", "%H:%M:%S", "%I:%M %p"])
+    number = rng.choice([str, comma, german, "{:,.2f}".format, "{:.6e}".format])
+    order = rng.sample(range(3), 3)
+    rows = [("time", "kW", "site")]
+    rows += [(f"{t:{stamp}}", number(v), "A") for t, v in zip(TIMES, VALUES, strict=True)]
+    text = io.StringIO(rng.choice(["", "Export\n\n"]))
+    text.seek(0, io.SEEK_END)
+    writer = csv.writer(text, delimiter=separator, quoting=rng.choice([0, csv.QUOTE_ALL]))
+    writer.writerows([row[n] for n in order] for row in rows)
+    profile = read(text.getvalue().encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
+    np.testing.assert_array_equal(profile.values, VALUES)
+    assert (profile.name, profile.first_day, profile.start_minutes) == ("kW", START.date(), 0)
 
 
 def test_gzip(read):
@@ -180,27 +225,35 @@ THOUSANDS = table("t;p", "{t};{v}", lambda v: f"{abs(v) / 1000 + 1:.3f}")
     [
         ("", "empty"),
         ("1.5," * 30_000, "30,001 cells.*limit"),
-        ("2021-01-01,5\n2021-02-01,6\n", "31 days apart"),
+        ("2021-01-01,5\n2021-02-01,6\n", "744 hours is too coarse"),
         ("time,power\n", "no numbers"),
         (table("time,a,b", "{t},1,{v}"), "Several columns.*'a', 'b'"),
         (table("time,ghi,load", "{t},1,{v}"), "Several columns"),
-        (table(number=comma), "Line 2 has 3 cells"),
-        (spoilt(9, "2021-06-01 07:00,12,5"), "Line 9 has 3 cells"),
-        (spoilt(9, '2021-06-01 07:00,"12,5"'), "mixes decimal points.*'12,5' on line 9"),
+        (table(number=comma), "Line 2 does not have the table's 2 columns"),
+        (spoilt(9, "2021-06-01 07:00,12,5"), "Line 9 does not have the table's 2 columns"),
+        (spoilt(9, '2021-06-01 07:00,"12,5"'), "Line 9: '12,5'.*like those above"),
         (spoilt(2, "2021-06-01 00:00,about 12"), "Line 2: 'about 12'"),
         (spoilt(2, ",12"), "Line 2: '' is not a date"),
         (spoilt(9, "2021-06-01 07:00,12 kW"), "Line 9: '12 kW'"),
-        (spoilt(9, "2021-06-01 07:00,inf"), "Line 9.*not finite"),
+        (spoilt(9, "2021-06-01 07:00,inf"), "Line 9.*not a finite number"),
         (spoilt(9, '2021-06-01 07:00,"12'), "Line 9.*quotation"),
         (spoilt(9, "2021-06-31 07:00,12"), "Line 9.*not a date"),
         (spoilt(9, "2021-06-01 07:00,-9999"), "gap of 60 minutes from line 9"),
         (spoilt(73, "2021-06-03 23:00"), "gap of 60 minutes from line 73"),
         ("1\n" * 10 + "\n" + "1\n" * 85, "gap of 15 minutes from line 11"),
+        ("kW\n\n" + "1\n" * 95, "from line 2, whose value is missing"),
+        ('kW\n""\n' + "1\n" * 95, "from line 2, whose value is missing"),
+        ("kW\nn/a\n" + "1\n" * 95, "from line 2, whose value is missing"),
+        ("\n" + "1\n" * 95, "from line 1, whose value is missing"),
+        (spoilt(2, "2021-06-01 00:00,"), "from line 2, whose value is missing"),
+        (spoilt(73, ",12.5"), "Line 73: '' is not a date"),
+        (table(row="{t},"), "No column holds numbers"),
+        (table("a,b,power", "{t},{t:%Y-%m-%d 09:%H},{v}"), "time_column= from: 'a', 'b'"),
         ("1\n" * 95, "95 values on lines 1 to 95.*step_minutes"),
         ("1\n" * 96 + "ca. 12\n", "Line 97: 'ca. 12'"),
-        (THOUSANDS, "ambiguous.*line 2.*decimal="),
+        (THOUSANDS, "Line 2.*decimals or thousands.*decimal="),
     ],
-    ids=lambda value: value[:24],
+    ids=lambda value: str(value[:24]),
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_cause(read, content, message):
     with pytest.raises(ValueError, match=f"series.csv: .*{message}"):
@@ -222,13 +275,13 @@ def test_misspellings_get_the_nearest_name(read):
 def test_a_file_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(201_000_000)
-    with pytest.raises(ValueError, match=r"201\.0 MB.*200 MB"):
+    with pytest.raises(ValueError, match="more than 200 MB"):
         read_profile(tmp_path / "huge.csv")
 
 
 def test_the_limit_holds_after_unpacking(read, monkeypatch):
-    monkeypatch.setattr(text, "MOST_BYTES", 1_000_000)
-    with pytest.raises(ValueError, match="unpacks to more than 1 MB"):
+    monkeypatch.setattr(files, "MOST_BYTES", 1_000_000)
+    with pytest.raises(ValueError, match="more than 1 MB"):
         read(gzip.compress(b"0\n" * 600_000), name="a.csv.gz")
 
 

@@ -24,6 +24,16 @@ def epw(ghi=GHI):
     return "\n".join([*head, "DATA PERIODS,1,1,Data,Sunday,1/1,12/31", *rows])
 
 
+def pvgis_epw():
+    lines = epw(UTC_GHI).split("\n")
+    lines[6] = "COMMENTS 2,Irradiance Time Offset (h):-0.8239"
+    return "\n".join(lines)
+
+
+def older_pvgis_epw():
+    return epw(UTC_GHI).replace("Town,ST,USA,TMY3,1", "unknown,-,unknown,ECMWF/ERA,unknown")
+
+
 def nsrdb_in_utc():
     head = "Source,Latitude,Time Zone,Local Time Zone\nNSRDB,39.7,0,-7\n"
     rows = [f"{t:%Y,%m,%d,%H},30,{g},5" for t, g in zip(HOURS, UTC_GHI, strict=True)]
@@ -46,11 +56,19 @@ def pvgis_json():
     return json.dumps({"inputs": inputs, "outputs": {"hourly": rows}, "meta": {"inputs": {}}})
 
 
-@pytest.mark.parametrize("make", [epw, nsrdb_in_utc, pvgis_csv, pvgis_json])
+@pytest.mark.parametrize(
+    "make", [epw, pvgis_epw, older_pvgis_epw, nsrdb_in_utc, pvgis_csv, pvgis_json]
+)
 def test_every_format_gives_the_same_solar_day(tmp_path, make):
     (tmp_path / "weather").write_text(make())
     solar = build_days(solar=tmp_path / "weather").solar
     np.testing.assert_allclose(solar[0], np.repeat(GHI[:24], 4) / 1000)
+
+
+def test_a_timezone_replaces_the_one_that_the_longitude_suggests(tmp_path):
+    (tmp_path / "weather").write_text(pvgis_csv())
+    solar = build_days({"path": tmp_path / "weather", "timezone": "America/Chicago"}).solar
+    np.testing.assert_allclose(solar[0], np.repeat(np.roll(GHI[:24], 1), 4) / 1000)
 
 
 def test_tmy3_agrees_with_pvlib():

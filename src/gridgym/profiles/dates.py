@@ -1,107 +1,89 @@
-"""Written dates and times as numbers. Each distinct spelling is parsed once."""
+"""Written dates and times as seconds."""
 
+import contextlib
 import datetime
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
+import pandas as pd
 from dateutil import parser
+from numpy.typing import NDArray
 
 from gridgym.core.arrays import Floats
 from gridgym.profiles.cells import CLOCK
 from gridgym.profiles.profile import LEAP_YEAR
+from gridgym.profiles.resampling import DAY_S
 
-EPOCH = datetime.date(1970, 1, 1)
-DAY_S = 86_400
-HOUR_S = 3_600
-
+EPOCH = datetime.datetime(1970, 1, 1)
+_NO_YEAR = datetime.datetime(LEAP_YEAR, 1, 1)
+# A year of minutes has only 365 dates and 1,440 clocks, so the two are parsed apart.
 _PARTS = re.compile(
-    rf"^([^:\n]*(?<!\d)(?={CLOCK})|.*)"  # the date: all that comes before a clock
-    rf"({CLOCK}|) ?(?:utc|gmt)?([-+]\d\d(?::?\d\d)?|).*",
+    rf"^(\d{{8}}|[^:\n]*(?<!\d)(?={CLOCK})|.*)[:T_ ]?"  # the date: all that comes before a clock
+    rf"({CLOCK}|\d{{4,6}}|) ?((?:z|utc|gmt)?(?:[-+]\d\d?(?::?\d\d)?)?).*",
     re.IGNORECASE | re.MULTILINE,
 )
-_COMPACT = re.compile(r"^(\d{4})(\d\d)(\d\d)[:T_ ]?(\d\d)(\d\d)(\d\d)?", re.MULTILINE)
-_YEAR_FIRST = re.compile(r"\D*\d{4}")
-_MOST_OFFSETS = 3
-_NO_YEAR = datetime.datetime(LEAP_YEAR, 1, 1)
 
 
-def read_written(
-    cells: list[str], line_numbers: list[int], day_first: bool | None
-) -> tuple[Floats | None, Floats, Floats]:
-    """Return each stamp's day since 1970 (None without dates), clock and UTC offset in seconds.
-
-    The date and the clock are parsed apart: a year at one minute has 365 of one and 1,440 of
-    the other, and "24:00" and a midnight that a spreadsheet left out need no special format.
-    """
-    text = "\n".join(cells)
-    if _COMPACT.match(text):
-        text = _COMPACT.sub(lambda m: "{}-{}-{} {}:{}:{}".format(*m.groups("00")), text)
-    pieces = _PARTS.split(text)  # flat, which is quicker than a tuple for each row
+def read_written(cells: pd.Series, day_first: bool | None) -> tuple[Floats, Floats, Floats]:
+    """Return each stamp's midnight, clock and UTC offset. A date or offset left out is NaN."""
+    pieces = _PARTS.split("\n".join(cells.astype(str).tolist()))
     dates, clocks, offsets = pieces[1::4], pieces[2::4], pieces[3::4]
-    if len(dates) != len(cells):
-        raise ValueError("A date has a line break in it: look for a stray quotation mark.")
 
-    def convert(parts: Sequence[str], parse: Callable[[str], float]) -> Floats:
-        known = dict.fromkeys(parts, 0.0)
-        for part in known:
-            try:
-                known[part] = parse(part)
-            except (ValueError, OverflowError):
-                row = parts.index(part)
-                raise ValueError(
-                    f"Line {line_numbers[row]}: {cells[row]!r} is not a date or time that can be"
-                    " read. Write it like 2024-01-31 13:45, or pass use_stamps=False."
-                ) from None
-        return np.fromiter(map(known.__getitem__, parts), np.float64, len(parts))
+    def refuse(rows: NDArray[np.bool_], complaint: str) -> None:
+        if rows.any():
+            raise ValueError(f"Line {cells.index[rows][0]}: {cells[rows].iloc[0]!r} {complaint}.")
 
-    clock_s = convert(clocks, _clock_s)
-    is_a_span = len(set(offsets)) > _MOST_OFFSETS  # "00:00-00:15" has an end, not an offset
-    offset_s = np.zeros(len(cells)) if is_a_span else convert(offsets, _offset_s)
-    if not any(dates):
-        return None, clock_s, offset_s
-
-    orders = _orders(dates[0], day_first)
-    readings = [convert(dates, functools.partial(_day, *order)) for order in orders]
-    # The right order is the one in which most days follow each other.
-    runs = [np.count_nonzero(np.abs(np.diff(days)) == 1) for days in readings]
-    best = [days for days, run in zip(readings, runs, strict=True) if run == max(runs)]
-    if len(best) > 1 and (best[0] != best[1]).any():
-        row = int((best[0] != best[1]).argmax())
-        one, other = (EPOCH + datetime.timedelta(days[row]) for days in best[:2])
-        raise ValueError(
-            f"Line {line_numbers[row]}: the date {cells[row]!r} is ambiguous: {one:%d %B %Y} or"
-            f" {other:%d %B %Y}. Pass day_first=True or day_first=False."
-        )
-    return best[0], clock_s, offset_s
+    readings = [np.full(len(cells), np.nan)]
+    if any(dates):
+        orders = _orders(dates[0], day_first)
+        readings = [_parsed(dates, functools.partial(_midnight_s, order)) for order in orders]
+    # The right order is the one that reads the most, and in which the days follow each other.
+    ranks = [(np.isinf(s).sum(), np.ptp(np.nan_to_num(s, posinf=0))) for s in readings]
+    best, *rivals = (s for s, rank in zip(readings, ranks, strict=True) if rank == min(ranks))
+    times_s = _parsed(clocks, clock_s)
+    refuse(np.isinf(best) | np.isinf(times_s), "is not a date or time like 2024-01-31 13:45")
+    for rival in rivals:
+        refuse(best != rival, "is ambiguous. Pass day_first=True or day_first=False")
+    is_a_span = len(set(offsets)) > 3  # "00:00-00:15" has an end, not an offset
+    return best, times_s, np.full(len(cells), np.nan) if is_a_span else _parsed(offsets, _offset_s)
 
 
-def _orders(date: str, day_first: bool | None) -> list[tuple[bool, bool]]:
-    """Return the (day first, year first) orders that dates spelt like `date` may be in."""
-    if _YEAR_FIRST.match(date):
-        return [(False, True)]
+def _parsed(texts: list[str], parse: Callable[[str], float]) -> Floats:
+    """Parse each distinct text once. From the first that cannot be parsed, the rest are inf."""
+    known = dict.fromkeys(texts, np.inf)
+    with contextlib.suppress(ValueError, OverflowError):
+        for text in known:
+            known[text] = parse(text)
+    return np.fromiter(map(known.__getitem__, texts), np.float64, len(texts))
+
+
+def _orders(date: str, day_first: bool | None) -> list[str]:
+    """Return what may come first in dates that are spelt like `date`."""
+    if re.match(r"\D*\d{4}", date):
+        return ["year"]
     if day_first is not None:
-        return [(day_first, False)]
-    if re.match(r"\d\d?\.\d\d?\.", date):  # nobody writes month.day.year
-        return [(True, False)]
-    return [(False, False), (True, False), (False, True)]
+        return ["day" if day_first else "month"]
+    return ["day"] if re.match(r"\d+\.\d+\.", date) else ["month", "day", "year"]
 
 
-def _day(day_first: bool, year_first: bool, date: str) -> float:
-    date = re.sub(r"[年月년월] ?", "-", date).rstrip(" T_,.日일")
-    parsed = parser.parse(date, default=_NO_YEAR, dayfirst=day_first, yearfirst=year_first)
-    return (parsed.date() - EPOCH).days
-
-
-def _clock_s(clock: str) -> float:
-    if not clock:
-        return 0
-    if re.fullmatch(r"24(?::00)+", clock):
+def clock_s(text: str) -> float:
+    """Return the seconds from midnight to a time of day."""
+    if re.fullmatch(r"24(?::?00)+", text):
         return DAY_S
-    return (parser.parse(clock, default=_NO_YEAR) - _NO_YEAR).total_seconds()
+    return (parser.parse(f"{_NO_YEAR:%Y-%m-%d} {text}") - _NO_YEAR).total_seconds()
 
 
-def _offset_s(offset: str) -> float:
-    shift = parser.parse(f"00:00{offset}").utcoffset()
-    return shift.total_seconds() if shift else 0
+def _midnight_s(first: str, text: str) -> float:
+    text = re.sub(r"[年月년월] ?", "-", text).rstrip(" T_,.日일")
+    date = parser.parse(text, default=_NO_YEAR, dayfirst=first == "day", yearfirst=first == "year")
+    lead = re.match(r"\d\d?(?=[-/.] ?\d)", text)
+    if lead and int(lead[0]) != getattr(date, first) % 100:
+        raise ValueError("dateutil took another order than the one asked for.")
+    return (date.date() - EPOCH.date()).total_seconds()
+
+
+def _offset_s(text: str) -> float:
+    offset = parser.parse("00:00" + (text.upper().lstrip("UTCGM") or "Z")).utcoffset()
+    return offset.total_seconds() if text and offset is not None else np.nan

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from gridgym.core import validation
 from gridgym.core.arrays import Floats
-from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR, DailySeries
-from gridgym.profiles.sources import Source, daily_multipliers
+from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR
+from gridgym.profiles.resampling import MINUTES_PER_DAY
+from gridgym.profiles.sources import DailySeries, Source, daily_multipliers
 
 SPLITS = ("all", "train", "test")
 
@@ -23,38 +24,35 @@ class Days:
     """Solar and load multipliers, and how they pair into days.
 
     Attributes:
-        solar: (solar days, 96), as shares of the inverters' kW before the solar scale.
-        load: (load days, 96, shapes), as multipliers on the feeder's loads.
+        solar: (solar days, steps), as shares of the inverters' kW before the solar scale.
+            Several named shapes lie along a third axis.
+        load: (load days, steps, shapes), as multipliers on the feeder's loads.
         pairs: (days, 2), the solar row and the load row of every day, whatever the split.
         selected: The indices into `pairs` that the split draws from.
+        solar_names: The inverter that each solar shape is for; empty if the shape has no name.
+        load_names: The load that each load shape is for; empty if the shapes have no names.
     """
 
     solar: Floats
     load: Floats
     pairs: NDArray[np.int64]
     selected: NDArray[np.int64]
+    solar_names: tuple[str, ...] = ()
+    load_names: tuple[str, ...] = ()
 
 
-def build_days(solar: Source = "nominal", load: Source = "nominal", split: str = "all") -> Days:
-    """Turn the env's `solar`, `load` and `split` arguments into days.
-
-    Args:
-        solar: "nominal", "year", a path, a `Profile`, multipliers at 96 to the day, or a dict
-            with "path" or "values" and any of "base", "scale", "shift_hours" and the arguments
-            of `read_profile`.
-        load: As `solar`. Multipliers may also be (days, 96, shapes).
-        split: "all", "train" or "test".
-    """
+def build_days(
+    solar: Source = "nominal", load: Source = "nominal", split: str = "all", step_minutes: int = 15
+) -> Days:
+    """Turn the env's arguments of these names into days, as [Profiles](profiles.md) describes."""
     validation.choice("split", split, SPLITS)
-    solar_days = daily_multipliers("solar", solar)
-    load_days = daily_multipliers("load", load)
-    pairs = _pair(solar_days, load_days)
-    return Days(
-        solar=np.ascontiguousarray(solar_days.values),
-        load=np.ascontiguousarray(load_days.values),
-        pairs=np.ascontiguousarray(pairs),
-        selected=_select(len(pairs), split),
-    )
+    if MINUTES_PER_DAY % validation.integer("step_minutes", step_minutes, at_least=1):
+        raise ValueError(f"step_minutes must divide a day's 1,440, and {step_minutes} does not.")
+    sun = daily_multipliers("solar", solar, step_minutes)
+    demand = daily_multipliers("load", load, step_minutes)
+    pairs = np.ascontiguousarray(_pair(sun, demand))
+    shares = sun.values if len(sun.names) > 1 else sun.values[..., 0]
+    return Days(shares, demand.values, pairs, _select(len(pairs), split), sun.names, demand.names)
 
 
 def _pair(solar: DailySeries, load: DailySeries) -> NDArray[np.int64]:

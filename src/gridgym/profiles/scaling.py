@@ -6,12 +6,12 @@ import numpy as np
 
 from gridgym.core.arrays import Floats
 from gridgym.profiles import units
-from gridgym.profiles.resampling import STEPS_PER_DAY
 
 _FULL_SUN_W_M2 = 1000.0
 _LARGEST_MULTIPLIER = 2.0  # a series with no unit that goes higher is taken for a power
 _SUSPECT_LOAD = 10.0
 _NIGHT_DRAW_SHARE = 0.1  # of the peak: what an idle inverter or a sensor's offset may show
+_MIDNIGHT_SUN_SHARE = 0.25  # of the mean day's peak: more than a summer in Tromsø has
 
 
 def default_base(kind: str, heading: str, values: Floats) -> float:
@@ -31,8 +31,8 @@ def default_base(kind: str, heading: str, values: Floats) -> float:
     return 1.0
 
 
-def checked_solar(shares: Floats) -> Floats:
-    """Return plausible `shares` of the inverters' kW, (days, 96), with night readings at zero."""
+def require_plausible_solar(shares: Floats) -> None:
+    """Refuse `shares` of the inverters' kW that are far above 1 or below 0."""
     lowest, highest = shares.min(), shares.max()
     if highest > _LARGEST_MULTIPLIER:
         raise ValueError(
@@ -44,20 +44,29 @@ def checked_solar(shares: Floats) -> Floats:
             f"solar falls to {lowest:g} of the inverters' kW. If generation is counted as"
             ' negative, pass solar={..., "scale": -1}.'
         )
-    return np.maximum(shares, 0)
 
 
-def warn_if_sun_is_off_noon(shares: Floats) -> None:
-    """Point out a series that seems to be on another clock than the feeder's."""
-    hours = np.arange(STEPS_PER_DAY) * 24 / STEPS_PER_DAY
-    pull = (shares * np.exp(2j * np.pi * (hours - 12) / 24)).sum()  # a mean around the dial
-    late_hours = round(np.angle(pull) * 24 / (2 * np.pi))
-    if abs(late_hours) > 3 and abs(pull) > shares.sum() / 2:
-        warnings.warn(
-            f"solar is centred on {(12 + late_hours) % 24}:00. If its clock is UTC, move it to"
-            f' local time with solar={{..., "shift_hours": {-late_hours}}}.',
-            stacklevel=2,
-        )
+def require_sunlike(shares: Floats) -> None:
+    """Refuse a sun, (days, steps, shapes), that does not set, or that shines far from noon."""
+    hours = (np.arange(shares.shape[1]) + 0.5) * 24 / shares.shape[1]
+    for days in np.moveaxis(shares, -1, 0):
+        day, rises = days.mean(axis=0), np.diff(days.ravel(), append=0)
+        if (rises < 0).sum() <= len(days) < (rises > 0).sum() / 3:
+            raise ValueError(
+                'solar only rises through the day, as a register does. Pass "cumulative": True.'
+            )
+        pull = (day * np.exp(2j * np.pi * (hours - 12) / 24)).sum()  # a mean around the dial
+        late_hours = round(np.angle(pull) * 24 / (2 * np.pi))
+        if abs(late_hours) > 3 and abs(pull) > day.sum() / 2:
+            raise ValueError(
+                f"solar is centred on {(12 + late_hours) % 24}:00, so the sun shines at night. If"
+                f' its clock is UTC, pass the site\'s offset, such as "shift_hours": {-late_hours}.'
+            )
+        if max(day[0], day[-1]) > _MIDNIGHT_SUN_SHARE * day.max():
+            raise ValueError(
+                'solar shows sun at midnight. Check its "column" and "shift_hours". If that is'
+                " meant, pass the multipliers as an array."
+            )
 
 
 def warn_if_load_is_a_power(multipliers: Floats) -> None:

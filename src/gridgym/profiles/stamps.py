@@ -1,147 +1,128 @@
-"""The time of each row, from whichever columns tell it."""
+"""The time of each row, as the table states it."""
 
+import datetime
+import re
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from gridgym.core.arrays import Floats
-from gridgym.profiles.dates import DAY_S, EPOCH, HOUR_S, read_written
+from gridgym.profiles import calendars, roles
+from gridgym.profiles.dates import read_written
 from gridgym.profiles.numerals import read_numbers
 from gridgym.profiles.options import ReadOptions
-from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR
-from gridgym.profiles.resampling import USUAL_STEPS_PER_DAY
-from gridgym.profiles.table import Column, Rows, Table
+from gridgym.profiles.resampling import DAY_S, USUAL_STEPS_PER_DAY
+from gridgym.profiles.table import Column, Table
 
-_SPREADSHEET_EPOCH_DAYS = 25_569  # 1 January 1970, as a spreadsheet counts days
-_CLOCK_PARTS_S = {"hour": HOUR_S, "minute": 60, "second": 1}
+_COMPACT = r"(?:19|20)\d{6}(?:\d{4}|\d{6})?"  # 20240131, with or without a clock
+_SERIAL_CLOCKS = (  # the lowest and highest count, its unit in seconds, and the count in 1970
+    (2e4, 8e4, DAY_S, 25_569),  # a spreadsheet's days
+    (3e8, 5e9, 1, 0),
+    (3e11, 5e12, 1e-3, 0),
+)
 
 
 @dataclass(frozen=True)
 class Stamps:
-    """Each row's wall-clock time, in seconds since 1970 if dated, and its offset from UTC."""
+    """Each row's time as written, in seconds since 1970 if dated, and what is stated about it."""
 
     wall_s: Floats
-    offset_s: Floats
-    is_dated: bool
+    offset_s: Floats  # from UTC; NaN if unknown
+    is_dated: bool = False
+    marks: str | None = None  # the "start" or the "end" of a step
+    zone: datetime.tzinfo | None = None
 
-    def across_the_day(self, steps: int) -> "Stamps":
-        """Return the stamps of the `steps` values that each row holds."""
-        wall_s = self.wall_s[:, None] + np.arange(steps) * DAY_S / steps
-        return Stamps(wall_s.ravel(), self.offset_s.repeat(steps), self.is_dated)
+    @classmethod
+    def every(cls, step_s: float, count: int) -> "Stamps":
+        """Return the stamps of rows that are only known to follow each other."""
+        return cls(np.arange(count, dtype=np.float64) * step_s, np.full(count, np.nan))
 
 
-@dataclass(frozen=True)
-class StampReader:
-    """Puts the time columns of a table together. `roles` is what `time_columns` found."""
+def across_the_day(rows: Stamps | None, count: int, per_day: int) -> Stamps:
+    """Return the stamps of the values in `count` rows that each hold a day."""
+    steps = Stamps.every(DAY_S / per_day, count * per_day)
+    if rows is None or not rows.is_dated:
+        return steps
+    wall_s = rows.wall_s.repeat(per_day) + steps.wall_s % DAY_S
+    return Stamps(wall_s, rows.offset_s.repeat(per_day), is_dated=True, marks="start")
 
-    table: Table
-    rows: Rows
-    roles: dict[str, Column]
-    options: ReadOptions
 
-    def read(self) -> Stamps | None:
-        """Return the rows' times, or None if no column tells them."""
-        days, clock_s, offset_s = self._date_column()
+def read_stamps(table: Table, options: ReadOptions) -> Stamps | None:
+    """Return the rows' times, or None if no column tells them."""
+    found = roles.time_columns(table, options.time_column)
+    lines = table.lines
+    unknown = np.full(len(lines), np.nan)
+    midnight_s, clock_s, offset_s = unknown, np.zeros(len(lines)), unknown
+    used = []  # only the headings of the columns that give the time say what it means
+    for column in filter(None, (found.get("date"), found.get("clock"))):
         if not clock_s.any():
-            clock_s = self._clock_columns(is_dated=days is not None)
-        if days is not None:
-            if not clock_s.any():
-                clock_s = _spread_over_the_day(days)
-            return Stamps(_in_one_year(days) * DAY_S + clock_s, offset_s, is_dated=True)
-        if not clock_s.any():
+            date_s, clock_s, offset_s = _read_time(table, column, options)
+            midnight_s = np.fmin(midnight_s, date_s)
+            used.append(column)
+    wanted = ["year", "month", "day"] if np.isnan(midnight_s).all() else []
+    wanted += [] if clock_s.any() else ["hour", "minute", "second"]
+    parts = {role: _numbers(table, found[role], options) for role in wanted if role in found}
+    used += [found[role] for role in parts]
+    clock_s = clock_s + calendars.clock_from_parts_s(parts)
+    if "month" in parts or {"year", "day"} <= parts.keys():
+        midnight_s = calendars.midnights_from_parts_s(parts, clock_s, lines)
+
+    words = " ".join(column.words for column in used)
+    marks = _marks(words, clock_s)
+    is_dated = not np.isnan(midnight_s).all()
+    if not clock_s.any():
+        if not is_dated:
             return None
-        steps_s = np.diff(clock_s, prepend=clock_s[0])
-        # With no dates, the clock's turning over is what shows a new day.
-        turns = np.cumsum(np.where(np.abs(steps_s) > DAY_S / 2, -np.sign(steps_s), 0))
-        if clock_s.max() <= DAY_S:
-            clock_s = clock_s + turns * DAY_S
-        return Stamps(clock_s, offset_s, is_dated=False)
-
-    def _date_column(
-        self,
-    ) -> tuple[Floats | None, Floats, Floats]:
-        """Return days since 1970, and the clock and offset that came with them."""
-        zeros = np.zeros(len(self.rows.line_numbers))
-        if "date" in self.roles:
-            return self._written("date")
-        if "serial" in self.roles:
-            serial = self._numbers("serial")
-            if all(self._is_compact_date(cell) for cell in self.roles["serial"].sample):
-                return self._written("serial")
-            for lowest, highest, unit_s, epoch in (
-                (2e4, 8e4, DAY_S, _SPREADSHEET_EPOCH_DAYS),
-                (3e8, 5e9, 1, 0),
-                (3e11, 5e12, 1e-3, 0),
-            ):
-                if lowest < serial.min() and serial.max() < highest:
-                    days, clock_s = np.divmod(np.round((serial - epoch) * unit_s), DAY_S)
-                    return days, clock_s, zeros
-        if "day" in self.roles and self.roles.keys() & {"month", "year"}:
-            return self._days_from_parts(), zeros, zeros
-        return None, zeros, zeros
-
-    def _clock_columns(self, is_dated: bool) -> Floats:
-        if "clock" in self.roles:
-            return self._written("clock")[1]
-        clock_s = np.zeros(len(self.rows.line_numbers))
-        for role, unit_s in _CLOCK_PARTS_S.items():
-            if role in self.roles:
-                count = self._numbers(role)
-                if role == "hour" and is_dated and count.max() in range(2300, 2401):
-                    count = count // 100 + count % 100 / 60  # 1345 for 13:45
-                clock_s += count * unit_s
-        return clock_s
-
-    def _days_from_parts(self) -> Floats:
-        day = self._numbers("day")
-        year = self._numbers("year") if "year" in self.roles else np.full(len(day), LEAP_YEAR)
-        month = self._numbers("month") if "month" in self.roles else np.ones(len(day))
-        months = ((year - EPOCH.year) * 12 + month - 1).astype(np.int64).astype("datetime64[M]")
-        return months.astype("datetime64[D]").astype(np.float64) + day - 1
-
-    def _written(self, role: str) -> tuple[Floats | None, Floats, Floats]:
-        cells = self.rows.cells[self.roles[role].index]
-        return read_written(cells, self.rows.line_numbers, self.options.day_first)
-
-    def _numbers(self, role: str) -> Floats:
-        column = self.roles[role]
-        numbers = read_numbers(self.table, self.rows, column, self.options.decimal)
-        if np.isnan(numbers).any():
-            line = self.rows.line_numbers[np.isnan(numbers).argmax()]
-            raise ValueError(f"Line {line} has no {column.name!r}.")
-        return numbers
-
-    @staticmethod
-    def _is_compact_date(cell: str) -> bool:
-        return cell.isdecimal() and len(cell) in (8, 12, 14) and cell[:2] in ("19", "20")
+        clock_s, marks = _spread_over_the_day_s(table, midnight_s), "start"
+    midnight_s = calendars.in_one_year_s(midnight_s) if is_dated else calendars.turns_s(clock_s)
+    wall_s = midnight_s + clock_s
+    if "utc" in found:
+        utc_s = np.add(*_read_time(table, found["utc"], options)[:2])
+        offset_s = wall_s - utc_s
+        marks = marks or ("start" if utc_s.min() % DAY_S == 0 else None)  # whole days in UTC
+    elif np.isnan(offset_s).all() and roles.UTC.search(words):
+        offset_s = np.zeros(len(lines))
+    zone = next(filter(None, map(roles.stated_zone, used)), None)
+    return Stamps(wall_s, offset_s, is_dated, marks, zone)
 
 
-def _spread_over_the_day(days: Floats) -> Floats:
-    """Return the clock of rows that carry only a date, if each date has a usual number of them."""
-    _, first_rows, which, counts = np.unique(
-        days, return_index=True, return_inverse=True, return_counts=True
-    )
-    if (usual := np.median(counts)) not in USUAL_STEPS_PER_DAY:
-        return np.zeros(len(days))
-    return np.asarray((np.arange(len(days)) - first_rows[which]) * DAY_S / usual)
+def _marks(words: str, clock_s: Floats) -> str | None:
+    """Return which end of a step the stamps mark, if the headings or a 24:00 tell."""
+    if roles.START.search(words):
+        return "start"
+    runs_to_24 = clock_s.min() > 0 and clock_s.max() % DAY_S == 0
+    return "end" if roles.END.search(words) or runs_to_24 else None
 
 
-def _in_one_year(days: Floats) -> Floats:
-    """Join up a typical year, whose months come from different years. Other dates stay."""
-    dates = days.astype(np.int64).astype("datetime64[D]")
-    firsts = dates.astype("datetime64[M]")
-    months = np.asarray(firsts, dtype=np.int64)  # since 1970
-    day = np.asarray(dates - firsts, dtype=np.int64)  # of the month, from 0
-    month_steps = np.diff(months)
-    elapsed = months[0] % 12 + np.concatenate([[0], np.cumsum(month_steps % 12)])
+def _spread_over_the_day_s(table: Table, midnight_s: Floats) -> Floats:
+    """Return the clock of rows that carry only a date: each series' rows share out the day."""
+    labels = [column.cells.to_numpy() for column in table.columns if column.kind == "text"]
+    days = pd.Series(midnight_s).groupby([midnight_s, *labels])
+    usual = days.size().median()
+    return np.asarray(days.cumcount() * (DAY_S / usual if usual in USUAL_STEPS_PER_DAY else 0))
 
-    # Where the year jumps, the calendar must run on: into the next month, or within this one.
-    runs_on = np.where(
-        month_steps % 12 == 1, day[1:] == 0, (month_steps % 12 == 0) & (np.abs(np.diff(day)) <= 1)
-    )
-    jumps = np.abs(month_steps) > 1
-    if not jumps.any() or not runs_on[jumps].all() or np.ptp(elapsed) > 12:
-        return days
-    has_leap_day = ((months % 12 == 1) & (day == 28)).any()
-    january = np.datetime64(f"{LEAP_YEAR if has_leap_day else COMMON_YEAR}-01")
-    return np.asarray((january + elapsed).astype("datetime64[D]") + day, dtype=np.float64)
+
+def _read_time(table: Table, column: Column, options: ReadOptions) -> tuple[Floats, Floats, Floats]:
+    """Return each row's midnight, clock and UTC offset, from a column of any type."""
+    cells, offset_s = column.cells, np.full(len(column.cells), np.nan)
+    if cells.dtype.kind == "M" and cells.notna().all():
+        wall_s = calendars.seconds(cells.dt.tz_localize(None))
+        if cells.dt.tz:
+            offset_s = wall_s - calendars.seconds(cells.dt.tz_convert(None))
+    elif column.kind != "number" or re.fullmatch(_COMPACT, column.example):
+        return read_written(cells, options.day_first)
+    else:
+        counts, wall_s = _numbers(table, column, options), offset_s.copy()
+        for lowest, highest, unit_s, epoch in _SERIAL_CLOCKS:
+            if lowest < counts.min() and counts.max() < highest:
+                wall_s = np.round((counts - epoch) * unit_s)
+                offset_s[:] = np.nan if epoch else 0  # Unix time is UTC
+    return wall_s - wall_s % DAY_S, np.nan_to_num(wall_s % DAY_S), offset_s
+
+
+def _numbers(table: Table, column: Column, options: ReadOptions) -> Floats:
+    numbers = read_numbers(table, column, options.decimal)
+    if np.isnan(numbers).any():
+        raise ValueError(f"Line {column.cells.index[np.isnan(numbers)][0]} has no {column.name!r}.")
+    return numbers

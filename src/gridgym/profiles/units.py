@@ -20,9 +20,14 @@ _UNIT_ALONE = re.compile(
 )
 
 
-def is_unit(heading: str) -> bool:
-    """Tell whether `heading` belongs in a row of units rather than a row of names."""
-    return bool(_UNIT_ALONE.fullmatch(heading))
+def with_unit(headings: tuple[str, ...]) -> str:
+    """Return the first of `headings` that is more than a unit, with the units listed before it."""
+    below: list[str] = []
+    for heading in filter(None, headings):
+        if not _UNIT_ALONE.fullmatch(heading):
+            return " ".join([heading, *(f"({unit.strip('()[]')})" for unit in below)])
+        below.insert(0, heading)
+    return " ".join(below)
 
 
 def without_unit(heading: str) -> str:

@@ -1,75 +1,69 @@
 """What is particular to weather files: EPW, TMY3, NSRDB and PVGIS."""
 
+import csv
+import dataclasses
+import datetime
 import io
-import json
+import math
 import re
-from typing import Any
 
 from gridgym.profiles import units
 from gridgym.profiles.table import Column, Table
 
-_GLOBAL = re.compile(
-    r"ghi|gh|g\([hi]\)|global horizontal(?: irradiance| radiation)?", re.IGNORECASE
-)
+_GLOBAL = re.compile(r"ghi?|g\([hi]\)|global horizontal(?: irradiance| radiation)?", re.IGNORECASE)
 _OTHER_SUN = re.compile(r"d[nh]i|gb\(n\)|h_sun|direct normal.*", re.IGNORECASE)
+_NSRDB_ZONES = ("Time Zone", "Local Time Zone")
 _EPW_MISSING_W_M2 = 9999
 
 
-def as_table_lines(lines: list[str]) -> list[str]:
-    """Return an EPW or PVGIS JSON file as CSV, by way of pvlib. Other files are tables already."""
-    is_epw = lines[0].upper().startswith("LOCATION,") and any(
-        line.upper().startswith("DATA PERIODS,") for line in lines[1:9]
-    )
-    if not is_epw and not lines[0].lstrip().startswith("{"):
-        return lines
+def read_table(lines: list[str]) -> Table | None:
+    """Return an EPW or PVGIS JSON file's table, by way of pvlib, or None for any other file."""
+    head = "\n".join(lines[:8])
+    is_epw = re.match(r"(?is)location,.*\ndata periods,", head)
+    if not is_epw and not head.lstrip().startswith("{"):
+        return None
     try:
         from pvlib import iotools
     except ImportError as error:
-        raise ImportError(
-            "EPW and PVGIS JSON files need pvlib: pip install 'gridgym-power[weather]'"
-        ) from error
+        raise ImportError("This file needs pvlib: pip install 'gridgym-power[weather]'") from error
     text = "\n".join(lines)
     try:
-        return _epw_lines(iotools, text) if is_epw else _pvgis_lines(iotools, text)
+        if not is_epw:
+            read = iotools.read_pvgis_tmy if '"tmy_hourly"' in text else iotools.read_pvgis_hourly
+            data = read(io.StringIO(text), pvgis_format="json", map_variables=False)[0]
+            return dataclasses.replace(Table.from_pandas(data), preamble=text)
+        data, site = iotools.read_epw(io.StringIO(text))
     except (ValueError, KeyError, TypeError, IndexError) as error:
-        form = "EPW" if is_epw else "PVGIS JSON, the only JSON that is read"
-        raise ValueError(f"The file is not valid {form} ({error!r}).") from None
-
-
-def _epw_lines(iotools: Any, text: str) -> list[str]:
-    data, _ = iotools.read_epw(io.StringIO(text))
+        raise ValueError(f"The file is neither valid EPW nor PVGIS JSON ({error!r}).") from None
     data = data.drop(columns=["year", "month", "day", "hour", "minute"])
-    sun = data[["ghi", "dni", "dhi"]]
-    data[sun.columns] = sun.mask(sun >= _EPW_MISSING_W_M2)
-    padding = [""] * 7  # so that each row keeps its line number
-    return padding + str(data.to_csv(index_label="time")).splitlines()
+    sun = ["ghi", "dni", "dhi"]
+    data[sun] = data[sun].mask(data[sun] >= _EPW_MISSING_W_M2)
+    if re.search(r"Irradiance Time Offset|unknown,ECMWF/ERA", head):  # PVGIS's own EPW files
+        # They are in UTC whatever zone they name, and the offset counts from the hour's end.
+        offset = re.search(r"Time Offset \(h\): *(-?[\d.]+)", head)
+        hours = math.floor(1 + float(offset[1])) if offset else 0
+        data.index = data.index.tz_localize(None).shift(hours, "h")
+        head = f"Longitude (decimal degrees): {site['longitude']}"
+    return dataclasses.replace(Table.from_pandas(data, first_line=9), preamble=head)
 
 
-def _pvgis_lines(iotools: Any, text: str) -> list[str]:
-    read = iotools.read_pvgis_tmy if '"tmy_hourly"' in text else iotools.read_pvgis_hourly
-    data = read(io.StringIO(text), pvgis_format="json", map_variables=False)[0]
-    longitude = json.loads(text)["inputs"]["location"]["longitude"]
-    return [f"Longitude (decimal degrees): {longitude}", "", *data.to_csv().splitlines()]
-
-
-def irradiance_column(table: Table, numeric: list[Column]) -> Column | None:
+def irradiance(table: Table, numeric: list[Column]) -> list[Column]:
     """Return the global irradiance if `table` is a weather file, which holds no power."""
-    names = [units.without_unit(column.name) for column in numeric]
-    found = [column for column, name in zip(numeric, names, strict=True) if _GLOBAL.fullmatch(name)]
-    has_site = any("latitude" in cell.lower() for row in table.preamble for cell in row)
-    has_power = any(re.search(r"^p$|power|load|demand", name, re.IGNORECASE) for name in names)
-    is_weather = (has_site or any(map(_OTHER_SUN.fullmatch, names))) and not has_power
-    return found[0] if is_weather and len(found) == 1 else None
+    names = {column: units.without_unit(column.name) for column in numeric}
+    is_weather = "latitude" in table.preamble.lower() or any(map(_OTHER_SUN.match, names.values()))
+    has_power = any(re.search(r"(?i)^p$|power|load|demand", name) for name in names.values())
+    return [c for c in numeric if is_weather and not has_power and _GLOBAL.fullmatch(names[c])]
 
 
-def hours_behind_site(table: Table) -> float:
-    """Return how far the clock of a PVGIS or NSRDB file in UTC is behind its site's."""
-    preamble = table.preamble
-    for row in preamble:
-        if match := re.match(r"Longitude \(decimal degrees\):\s*(-?\d+\.?\d*)", " ".join(row)):
-            return round(float(match[1]) / 15)
-    site = dict(zip(*preamble[:2], strict=False)) if len(preamble) > 2 else {}
-    zones = [site.get(name, "").replace(",", ".") for name in ("Local Time Zone", "Time Zone")]
-    if all(re.fullmatch(r"[-+]?\d+(?:\.\d+)?", zone) for zone in zones):
-        return float(zones[0]) - float(zones[1])
-    return 0
+def clocks(table: Table) -> tuple[float, datetime.tzinfo] | None:
+    """Return the UTC offset of a PVGIS or NSRDB file's stamps in hours, and its site's zone."""
+    longitude = r'(?:Longitude \(decimal degrees\)|"longitude"):[^\d-]*(-?\d+\.?\d*)'
+    rows = csv.reader(table.preamble.split("\n")[:2], delimiter=table.separator)
+    site = dict(zip(next(rows, []), next(rows, []), strict=False))
+    if match := re.search(longitude, table.preamble):
+        file_hours, site_hours = 0.0, float(round(float(match[1]) / 15))
+    elif all(map(site.get, _NSRDB_ZONES)):
+        file_hours, site_hours = (float(site[name].replace(",", ".")) for name in _NSRDB_ZONES)
+    else:
+        return None
+    return file_hours, datetime.timezone(datetime.timedelta(hours=site_hours))
