@@ -105,6 +105,12 @@ def test_a_month_without_days_pairs_by_the_calendar():
     assert build_days(CASES / "month_column_ignored.csv.gz", "year").pairs[0].tolist() == [0, 212]
 
 
+def test_a_day_of_the_year_without_a_year_pairs_by_the_calendar(save):
+    rows = np.arange(48)
+    path = save({"DOY": 213 + rows // 24, "hour": rows % 24, "kw": rows % 7})
+    assert build_days("year", path).pairs.tolist() == [[212, 0], [213, 1]]
+
+
 def test_a_typical_day_for_each_month_is_no_year(save):
     rows = np.arange(288)
     with pytest.raises(ValueError, match="gap"):

@@ -45,7 +45,7 @@ def test_a_series_in_summer_time_moves_to_standard_time():
     assert build_days(SUN.tz_localize("Europe/Berlin")).solar[0].argmax() == 44
     assert build_days({"values": SUN.tz_localize("UTC"), "timezone": "CET"}).solar[0].argmax() == 52
     with pytest.raises(ValueError, match="stamped in UTC"):
-        build_days(SUN.tz_localize("UTC"))
+        build_days(SUN.tz_localize("Etc/UTC"))
 
 
 def test_a_series_takes_the_readers_options_and_checks():
@@ -72,6 +72,11 @@ def test_solar_has_an_axis_of_shapes_only_if_there_are_several():
     np.testing.assert_array_equal(days.solar, roofs.to_numpy().reshape(4, 24, 2))
     one = build_days({"values": roofs, "column": ["west"]})
     assert (one.solar_names, one.solar.shape) == (("west",), (4, 96))
+
+
+def test_loads_numbered_like_hours_are_still_shapes():
+    loads = pd.DataFrame({str(number): 1 + SUN for number in range(1, 25)})
+    assert build_days(load=loads).load.shape == (4, 96, 24)
 
 
 def test_shapes_need_different_names():

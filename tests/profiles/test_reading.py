@@ -100,6 +100,11 @@ DATED = {
     "a day to the row, backwards": f"{across(f'HE{24 - hour}' for hour in range(24))},Date\n"
     + "".join(f"{across(VALUES[24 * n :][23::-1])},2021-06-0{n + 1}\n" for n in range(3)),
     "blank line under the header": table(header="time,power\n"),
+    "a dash for a unit": table(header="time,power\n,-"),
+    "wrapped cells": table('time,"AC\npower",note', "{t},{v},x").replace("x", '"a\nb"', 1),
+    "spaces after commas": table("Year, DOY, Hour, power", "{t:%Y, %j, %H}, {v}"),
+    "named months": table("Year,Month,Day,Hour (LST),power", "{t:%Y,%b,%d,%H},{v}"),
+    "long exponents": table(number=lambda v: f"{v:.6e}".replace("e+", "E+0")),
     "start and end": table("Date,Start Time,End Time,p", "{t:%Y-%m-%d,%H:00,%H:59},{v}"),
     "date beside the time": table("date,time,power", "{t:%Y-%m-%d},{t},{v}"),
     "time beside hour ending": table("time,HE,power", "{t},{i},{v}"),
@@ -125,6 +130,7 @@ BARE = {
     "grouped in english": table("", "{v}", "{:,.2f}".format),
     "grouped by spaces": table("", "{v}", lambda v: german(v).replace(".", " ")),
     "empty line": table("power", "{v}").replace("\n", "\n\n", 5),
+    "a dash for a unit": table("power\n-", "{v}"),
     "sum": table("", "{v}") + f"{VALUES.sum():.2f}\n",
     "labelled sum": table("", "{v}") + f"Total: {VALUES.sum():.2f}\n",
     "index": table("", "{i},{v}"),
@@ -178,7 +184,10 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
     np.testing.assert_array_equal(profile.values, VALUES)
     assert (profile.name, profile.step_minutes, profile.first_day) == ("kW", 60, START.date())
     with pd.ExcelWriter(path, mode="a") as workbook:
-        sheet.to_excel(workbook, sheet_name="Other")
+        pd.DataFrame(["Read me", 2021]).to_excel(workbook, sheet_name="Notes", index=False)
+    np.testing.assert_array_equal(read_profile(path).values, VALUES)
+    with pd.ExcelWriter(path, mode="a") as workbook:
+        sheet.assign(kW=1).to_excel(workbook, sheet_name="Other")
     with pytest.raises(ValueError, match=r"(?s)one sheet.*Other.*pandas"):
         read_profile(path)
 
@@ -249,6 +258,11 @@ THOUSANDS = table("t;p", "{t};{v}", lambda v: f"{abs(v) / 1000 + 1:.3f}")
         (spoilt(73, ",12.5"), "Line 73: '' is not a date"),
         (table(row="{t},"), "No column holds numbers"),
         (table("a,b,power", "{t},{t:%Y-%m-%d 09:%H},{v}"), "time_column= from: 'a', 'b'"),
+        ("kW\nabout 1.5\n" + "1\n" * 95, "Line 2: 'about 1.5'"),
+        ("1\n" * 36 + "\n" * 24 + "1\n" * 36, "gap of 360 minutes from line 37"),
+        (table("month,power", "6,{v}"), "month but no day or hour"),
+        (table("local,saved,p", "{t},2022-01-01 10:00,{v}"), "'local', 'saved'.*time_column"),
+        (DATED["a day to the row"].replace(",7:00", ",x"), "23 headings look like times of day"),
         ("1\n" * 95, "95 values on lines 1 to 95.*step_minutes"),
         ("1\n" * 96 + "ca. 12\n", "Line 97: 'ca. 12'"),
         (THOUSANDS, "Line 2.*decimals or thousands.*decimal="),

@@ -1,6 +1,7 @@
 """Steps, gaps, daylight saving, leap days and typical years."""
 
 import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
@@ -37,7 +38,7 @@ ZONES = [
 @pytest.mark.parametrize("zone", ZONES)
 @pytest.mark.parametrize("told_by", ["offsets", "jumps", "option"])
 def test_daylight_saving_neither_loses_nor_repeats_an_hour(save, zone, told_by):
-    stamps = pd.date_range("2023-03-01", "2023-11-30", freq="30min", tz=zone)
+    stamps = pd.date_range("2023-03-01", "2023-11-30", freq="30min", tz=ZoneInfo(zone))
     path = save(stamps if told_by == "offsets" else stamps.tz_localize(None))
     profile = read_profile(path, timezone=zone if told_by == "option" else None)
     np.testing.assert_array_equal(profile.values, numbered(len(stamps)))
@@ -93,7 +94,7 @@ def test_stamps_that_may_mark_either_end_are_refused(save):
 def test_one_clock_change_without_the_other_needs_the_zone(save):
     wall = pd.date_range("2019", "2020", freq="h", tz="America/Chicago")[:-1].tz_localize(None)
     path = save(wall.unique())
-    with pytest.raises(ValueError, match=r"not all.*timezone="):
+    with pytest.raises(ValueError, match=r"do not prove it.*timezone="):
         read_profile(path, fill_gaps_minutes=60)
     july = numbered(8759)[wall.unique().get_loc("2019-07-01 13:00")]
     for timezone, hour in (("America/Chicago", 12), ("UTC", 13)):
@@ -101,6 +102,13 @@ def test_one_clock_change_without_the_other_needs_the_zone(save):
             read_profile(path, fill_gaps_minutes=60, timezone=timezone).values[181 * 24 + hour]
             == july
         )
+
+
+def test_one_gap_among_others_proves_no_clock_change(save):
+    stamps = pd.date_range("2021-03-13", periods=96, freq="h")
+    assert len(read_profile(save(stamps.delete(26))).values) == 95
+    with pytest.raises(ValueError, match="timezone="):
+        read_profile(save(stamps.delete([26, 50])), fill_gaps_minutes=60)
 
 
 def test_a_zone_moves_a_summer_to_standard_time_and_is_checked(save):

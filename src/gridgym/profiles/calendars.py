@@ -32,9 +32,14 @@ def turns_s(clock_s: Floats) -> Floats:
 
 def midnights_from_parts_s(parts: dict[str, Floats], clock_s: Floats, lines: pd.Index) -> Floats:
     """Return the dates in columns for the year, the month and the day."""
+    if "doy" in parts and not {"month", "day"} <= parts.keys():
+        year = LEAP_YEAR if parts["doy"].max() == 366 else COMMON_YEAR
+        parts = {"year": parts.get("year", np.full(len(lines), year)), "day": parts["doy"]}
     table = pd.DataFrame({"year": LEAP_YEAR, "month": 1, **parts}, lines)
     firsts = pd.to_datetime(table[["year", "month"]].assign(day=1), errors="coerce")
     if "day" not in parts:  # count each month's days by the clock, and the first month's backwards
+        if not clock_s.any():
+            raise ValueError("The rows have a month but no day or hour. Pass use_stamps=False.")
         month = table["month"].diff().ne(0).cumsum()
         days = pd.Series(turns_s(clock_s) / DAY_S, lines).groupby(month)
         length = firsts.dt.days_in_month - (table["month"] == 2)

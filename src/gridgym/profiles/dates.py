@@ -20,15 +20,15 @@ EPOCH = datetime.datetime(1970, 1, 1)
 _NO_YEAR = datetime.datetime(LEAP_YEAR, 1, 1)
 # A year of minutes has only 365 dates and 1,440 clocks, so the two are parsed apart.
 _PARTS = re.compile(
-    rf"^(\d{{8}}|[^:\n]*(?<!\d)(?={CLOCK})|.*)[:T_ ]?"  # the date: all that comes before a clock
-    rf"({CLOCK}|\d{{4,6}}|) ?((?:z|utc|gmt)?(?:[-+]\d\d?(?::?\d\d)?)?).*",
-    re.IGNORECASE | re.MULTILINE,
+    r"^(\d{8}|[^:\n]*(?<!\d)(?=\d\d?(?::| ?[ap]m))|.*)[:T_ ]?"  # the date: all before a clock
+    rf"({CLOCK}|\d{{4,6}}|) ?((?:z|utc|gmt|)(?:[-+][\d:]+|)).*",
+    re.ASCII | re.IGNORECASE | re.MULTILINE,
 )
 
 
 def read_written(cells: pd.Series, day_first: bool | None) -> tuple[Floats, Floats, Floats]:
     """Return each stamp's midnight, clock and UTC offset. A date or offset left out is NaN."""
-    pieces = _PARTS.split("\n".join(cells.astype(str).tolist()))
+    pieces = _PARTS.split("\n".join(cells.tolist()))
     dates, clocks, offsets = pieces[1::4], pieces[2::4], pieces[3::4]
 
     def refuse(rows: NDArray[np.bool_], complaint: str) -> None:
@@ -46,7 +46,7 @@ def read_written(cells: pd.Series, day_first: bool | None) -> tuple[Floats, Floa
     refuse(np.isinf(best) | np.isinf(times_s), "is not a date or time like 2024-01-31 13:45")
     for rival in rivals:
         refuse(best != rival, "is ambiguous. Pass day_first=True or day_first=False")
-    is_a_span = len(set(offsets)) > 3  # "00:00-00:15" has an end, not an offset
+    is_a_span = len(set(offsets[:200])) > 3  # "00:00-00:15" has an end, not an offset
     return best, times_s, np.full(len(cells), np.nan) if is_a_span else _parsed(offsets, _offset_s)
 
 

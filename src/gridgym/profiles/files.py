@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from pathlib import Path
@@ -9,9 +10,13 @@ from pathlib import Path
 import pandas as pd
 from bs4.dammit import UnicodeDammit
 
+from gridgym.profiles.cells import kind_of
+
 MOST_BYTES = 200_000_000
 MOST_LINES = 20_000_000
 
+_FEWEST_VALUES = 4  # a day at the coarsest step
+_WRAPPED_CELL = re.compile(r'"(?<![^,;\t|\n]")[^"\n]*\n[^"]{0,1000}"(?![^,;\t|\n])')
 _NOT_READ = (".xls", ".ods", ".zip", ".parquet", ".npy", ".npz", ".h5", ".mat")
 
 
@@ -28,19 +33,20 @@ def read_lines(path: Path, encoding: str) -> list[str]:
             data = _sheet_as_csv(data)
     except (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile, KeyError) as error:
         raise ValueError(f"The file cannot be unpacked: {error}.") from None
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", encoding]).unicode_markup
-    text = io.StringIO(decoded, newline=None).read()  # whatever the line ends
+    text = UnicodeDammit(data, user_encodings=["utf-8", encoding]).unicode_markup or ""
+    text = text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
     if text.count("\n") > MOST_LINES:
         raise ValueError(f"The file has more than {MOST_LINES:,} lines, which is the limit.")
-    return text.replace("\0", "").split("\n")
+    return _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
 
 
 def _sheet_as_csv(data: bytes) -> bytes:
     _require_small(sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).filelist))
     sheets = pd.read_excel(io.BytesIO(data), None, header=None, dtype=str, engine="openpyxl")
-    filled = [name for name, sheet in sheets.items() if not sheet.empty]
+    kinds = {name: sheet.head(250).map(str).map(kind_of) for name, sheet in sheets.items()}
+    filled = [name for name in sheets if (kinds[name] == "number").sum().sum() >= _FEWEST_VALUES]
     if len(filled) != 1:
-        raise ValueError(f"A workbook needs one sheet with data, and this has {filled or 'none'}.")
+        raise ValueError(f"A workbook needs one sheet of numbers, and this has {filled or 'none'}.")
     return str(sheets[filled[0]].to_csv(header=False, index=False)).encode()
 
 

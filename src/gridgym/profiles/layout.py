@@ -65,15 +65,15 @@ def _separator(sample: list[str], head: list[str]) -> str:
     found = sniffer.sniff(f"{typical[:2000]} ", "".join(sniffer.preferred)).delimiter
     if is_number(typical.strip('"')) or (found == " " and " " not in typical):
         return "," if found == "," and _are_pairs(sample, head) else ";"
-    if found == "," and all(is_number(word) for word in typical.split() if "," in word):
-        return " "
+    if found == "," and all(is_number(w) and w[-1] != "," for w in typical.split() if "," in w):
+        return " "  # the commas are inside numbers
     return found
 
 
 def _are_pairs(sample: list[str], head: list[str]) -> bool:
     """Tell "3,5" the two cells from "3,5" the number."""
     rows = [line.strip() for line in sample if not _NOTE.search(line)]
-    if not all(re.fullmatch(r"\d+,(?!0\d)-?[\d.]+", row) for row in rows):
+    if not all(re.fullmatch(r"\d+,(?!0\d)[-\d.e]+", row) for row in rows):
         return False
     rises = np.diff([int(row.partition(",")[0]) for row in rows])
     if len(rises) and np.median(rises) > 0 and np.mean(rises == np.median(rises)) > 0.8:
@@ -81,7 +81,7 @@ def _are_pairs(sample: list[str], head: list[str]) -> bool:
     titles = list(itertools.takewhile(lambda line: not is_number(line), filter(None, head)))
     if titles:
         return titles[-1].count(",") == 1
-    if not all(map(is_number, rows)) or "." in rows[0]:
+    if any("." in row for row in rows):  # as in "7,0.5", unless it is "1,234.5"
         return not all(map(is_number, rows))
     raise ValueError(
         f"Lines like {rows[0]!r} may hold one number with a decimal comma, or two numbers."
@@ -122,6 +122,7 @@ def _first_data_row(head: list[list[str]], kinds: list[str]) -> int:
         starts = _is_data(row, kinds) and (has_numbers or _is_data(below, kinds))
         # Numbers right under the headings are data, even if the cell that leads them is spoilt.
         is_spoilt = is_headings(above) and has_numbers and _is_data(below, kinds)
+        is_spoilt |= len(row) == len(kinds) == 1 and bool(re.fullmatch(r"[^:]*\d[.,]\d+", row[0]))
         if (starts and not is_headings(below)) or is_spoilt:
             return after + 1
     raise ValueError(f"No table of numbers begins in the first {_HEAD_LINES} lines.")
@@ -132,23 +133,29 @@ def _read_body(lines: list[str], first_line: int, separator: str, width: int) ->
     text = "\n".join([*lines, ""])
     if stray := '"' in text and [n for n, line in enumerate(lines) if line.count('"') % 2]:
         raise ValueError(f"Line {first_line + stray[0]} has a stray quotation mark.")
-    counts = np.array([line.count(separator) + 1 for line in lines])
+    counts = 1 + np.fromiter(map(str.count, lines, itertools.repeat(separator)), int)
     names = range(max(width, counts.max()))
-    validation.fits_in_memory("The table", 16.0 * len(lines) * len(names))
+    validation.fits_in_memory("The table", 64.0 * len(lines) * len(names))
     as_written = {"dtype": object, "na_filter": False, "skip_blank_lines": False}
     body = pd.read_csv(
         io.BytesIO(text.encode()), sep=separator, names=names, skipinitialspace=True, **as_written
     )
     body.index += first_line
     blanks = f'{separator}" \t'
-    is_row = np.array([line.strip(blanks) != "" and line[:2] != "# " for line in lines])
+    openings = np.array(list(map(str.lstrip, lines, itertools.repeat(blanks))), "U2")
+    is_row = (openings != "") & (openings != "# ")
+    is_row[0] = lines[0].strip(f"{blanks}-") != ""  # dashes under the headings stand for units
     # Between spaces an empty cell leaves no trace, so a short row could be any column's.
     is_short = (counts < width) & (separator == " ")
-    if (is_wrong := is_row & (is_short | (body.to_numpy()[:, width:] != "").any(axis=1))).any():
+    if (
+        is_wrong := is_row & (is_short | (body.iloc[:, width:].to_numpy() != "").any(axis=1))
+    ).any():
         raise ValueError(
             f"Line {body.index[is_wrong.argmax()]} does not have the table's {width} columns."
             " Numbers with commas in them need quotes, or semicolons between the columns."
         )
     # A bare column's empty lines are missing values, unless it is complete without them.
-    has_holes = width == 1 and is_row.sum() % 24 and (is_row[1:] & is_row[:-1]).any()
+    is_complete = is_row.sum() % 24 == 0 and len(lines) % 24 != 0
+    is_double_spaced = not (is_row[1:] & is_row[:-1]).any()
+    has_holes = width == 1 and not (is_complete or is_double_spaced)
     return body if has_holes else body[is_row]

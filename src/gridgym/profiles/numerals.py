@@ -12,21 +12,22 @@ from gridgym.profiles.table import Column, Table
 _GROUPING = {".": ",'’ ", ",": ".'’ "}
 _NUMBER = {
     mark: rf"[-+]?(?=[{mark}]?\d)(?:\d*|[1-9]\d?\d?(?:[{groups}]\d{{3}})+)(?:[{mark}]\d*)?"
-    r"(?:e[-+]?\d\d?|e-\d+)?"
+    r"(?:e[-+]?\d+)?"
     for mark, groups in _GROUPING.items()
 }
 
 
 def is_number(text: str) -> bool:
     """Tell whether `text` is one number, with either decimal mark."""
-    return any(_misfit(mark, unicodedata.normalize("NFKC", text)) is None for mark in ".,")
+    return not all(_misfit(mark, "\n" + unicodedata.normalize("NFKC", text)) for mark in ".,")
 
 
 def read_numbers(table: Table, column: Column, decimal: str | None) -> Floats:
     """Return the column's values, with NaN for those that are marked as missing."""
     if column.cells.dtype.kind in "fiu":
         return np.asarray(column.cells.to_numpy(np.float64, na_value=np.nan))
-    text = unicodedata.normalize("NFKC", "\n".join(column.cells.tolist())).replace("−", "-")
+    # One text, with a line break before each cell, is far quicker to search than a list.
+    text = unicodedata.normalize("NFKC", "\n".join(["", *column.cells.tolist()])).replace("−", "-")
 
     def quote(match: re.Match[str]) -> str:
         row = text.count("\n", 0, match.start())
@@ -37,9 +38,9 @@ def read_numbers(table: Table, column: Column, decimal: str | None) -> Floats:
     if not marks:
         last = max(misfits.values(), key=re.Match.start)
         raise ValueError(f"{quote(last)} is not a finite number, written like those above it.")
-    if len(marks) > 1 and (example := re.search("[.,]", text)):
+    if len(marks) > 1 and (example := re.search(r"\n.*[.,]", text)):
         numeric = [other for other in table.columns if other.kind == "number"]
-        beside = "\n".join(str(cell) for other in numeric for cell in other.cells.iloc[:200])
+        beside = "".join(f"\n{cell}" for other in numeric for cell in other.cells.iloc[:200])
         marks = [mark for mark in marks if not _misfit(mark, beside)]
         # Points group thousands only beside semicolons, or where smaller numbers have none.
         has_whole = table.separator != "," and re.search(r"(?m)^ *-?[1-9]\d\d? *$", text)
@@ -49,9 +50,10 @@ def read_numbers(table: Table, column: Column, decimal: str | None) -> Floats:
             )
     mark = [*marks, "."][0]
     plain = text.translate(str.maketrans(mark, ".", _GROUPING[mark]))
-    return np.array(re.sub(rf"(?im)^(?:{MISSING})$", "nan", plain).split("\n"), dtype=np.float64)
+    cells = re.sub(rf"(?im)\n(?:{MISSING})$", "\nnan", plain).split("\n")[1:]
+    return np.fromiter(map(float, cells), np.float64, len(cells))
 
 
 def _misfit(mark: str, text: str) -> re.Match[str] | None:
     """Find the first line that is neither missing nor a number with the decimal `mark`."""
-    return re.search(rf"(?im)^(?! *(?:{_NUMBER[mark]}|{MISSING}) *$)", text)
+    return re.search(rf"(?im)\n(?! *(?:{_NUMBER[mark]}|{MISSING}) *$)", text)

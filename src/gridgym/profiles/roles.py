@@ -5,6 +5,7 @@ import re
 import zoneinfo
 from collections.abc import Callable
 
+from gridgym.profiles import units
 from gridgym.profiles.cells import CLOCK
 from gridgym.profiles.table import Column, Table
 
@@ -16,7 +17,8 @@ _ZONES = {"cest": "Europe/Berlin", "eest": "Europe/Athens", "ept": "America/New_
 _ROLES = {  # of columns of numbers, by the words of their headings
     "year": r"year|yr|yyyy|jahr",
     "month": r"month|mo|mon|monat",
-    "day": r"day|dy|doy|day of (?:month|year)|tag",
+    "day": r"day|dy|day of month|tag",
+    "doy": r"doy|day of year",
     "hour": r"(?:time |t )?(?:hours?|hrs?|h)(?: end\w*| beg\w*| of day| of year| h)?|he|stunde",
     "minute": r"(?:time|t) min|(?:time )?minutes?",
     "second": r"(?:time|t) s|(?:time )?(?:seconds?|secs?)",
@@ -30,8 +32,10 @@ def role_of(column: Column) -> str | None:
     """Return the part of the time that `column` tells: "clock" or a key of `_ROLES`."""
     if column.kind == "stamp":
         return "clock" if re.match(CLOCK, column.example, re.IGNORECASE) else "date"
-    roles = (role for role in _ROLES if re.fullmatch(_ROLES[role], column.words))
-    return next(roles, None) if column.kind == "number" else None
+    names = (column.words, units.without_unit(column.name).lower())
+    roles = (role for name in names for role in _ROLES if re.fullmatch(_ROLES[role], name))
+    role = next(roles, None)
+    return role if column.kind == "number" or (column.kind, role) == ("text", "month") else None
 
 
 def time_columns(table: Table, chosen: str | int | None) -> dict[str, Column]:
@@ -60,7 +64,7 @@ def stated_zone(column: Column) -> datetime.tzinfo | None:
     """Return the local zone that a column of times has, or that its heading names."""
     names = [_ZONES[word] for word in column.words.split() if word in _ZONES]
     zone = zoneinfo.ZoneInfo(names[0]) if names else getattr(column.cells.dtype, "tz", None)
-    return None if str(zone) == "UTC" else zone
+    return None if re.search(r"(?i)(utc|gmt)\W*$", str(zone)) else zone
 
 
 def _preferring(columns: list[Column], is_better: Callable[[Column], bool]) -> list[Column]:

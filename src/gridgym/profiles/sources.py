@@ -74,14 +74,7 @@ def daily_multipliers(kind: str, source: Source, step_minutes: int) -> DailySeri
     # Scaling and checks go by quarter hours, so that they are the same at every step.
     start_minutes = profile.start_minutes + 60 * (request.shift_hours or 0)
     quarters, dates = _whole_days(kind, profile, start_minutes, STEP_MINUTES, not is_measured)
-    if request.base == "peak":
-        peaks = np.abs(quarters).max(axis=(0, 1) if names else None)
-        base = np.where(peaks > 0, peaks, 1.0)
-    elif request.base is None and is_measured:
-        shapes = zip(profile.names or [profile.name], quarters.T, strict=True)
-        base = np.array([scaling.default_base(kind, heading, shape) for heading, shape in shapes])
-    else:
-        base = np.array(request.base or 1.0)
+    base = _base(kind, request.base, profile if is_measured else None, quarters)
     quarters = days = quarters / base * request.scale
     if step_minutes != STEP_MINUTES:
         days, _ = _whole_days(kind, profile, start_minutes, step_minutes, not is_measured)
@@ -93,6 +86,17 @@ def daily_multipliers(kind: str, source: Source, step_minutes: int) -> DailySeri
     if is_measured:
         scaling.require_sunlike(quarters.clip(0))
     return DailySeries(np.ascontiguousarray(days.clip(0)), dates, names)
+
+
+def _base(kind: str, given: float | str | None, measured: Profile | None, days: Floats) -> Floats:
+    """Return the value that stands for 1. Measured columns each have their own."""
+    if given == "peak":
+        peaks = np.abs(days).max(axis=(0, 1) if measured else None)
+        return np.where(peaks > 0, peaks, 1.0)
+    if given is None and measured:
+        shapes = zip(measured.names or [measured.name], days.T, strict=True)
+        return np.array([scaling.default_base(kind, heading, shape) for heading, shape in shapes])
+    return np.array(given or 1.0)
 
 
 def _key_for(kind: str, source: Source) -> str:
@@ -136,7 +140,7 @@ def _fetch(kind: str, request: _Request, options: dict[str, Any]) -> tuple[Profi
             " the day: flat, (days, steps) or for load (days, steps, shapes). For another step,"
             ' pass {"values": ..., "step_minutes": 60}.'
         )
-    steps = array.reshape(-1, math.prod(array.shape[2:]))
+    steps = array.reshape(-1, math.prod(array.shape[2:]))  # a column for each unnamed shape
     return Profile(steps, step, names=("",) * steps.shape[1]), False
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from dateutil import parser
 
 from gridgym.core.arrays import Floats
 from gridgym.profiles import calendars, roles
@@ -60,12 +61,12 @@ def read_stamps(table: Table, options: ReadOptions) -> Stamps | None:
             date_s, clock_s, offset_s = _read_time(table, column, options)
             midnight_s = np.fmin(midnight_s, date_s)
             used.append(column)
-    wanted = ["year", "month", "day"] if np.isnan(midnight_s).all() else []
+    wanted = ["year", "month", "day", "doy"] if np.isnan(midnight_s).all() else []
     wanted += [] if clock_s.any() else ["hour", "minute", "second"]
     parts = {role: _numbers(table, found[role], options) for role in wanted if role in found}
     used += [found[role] for role in parts]
     clock_s = clock_s + calendars.clock_from_parts_s(parts)
-    if "month" in parts or {"year", "day"} <= parts.keys():
+    if {"month", "doy"} & parts.keys() or {"year", "day"} <= parts.keys():
         midnight_s = calendars.midnights_from_parts_s(parts, clock_s, lines)
 
     words = " ".join(column.words for column in used)
@@ -80,6 +81,9 @@ def read_stamps(table: Table, options: ReadOptions) -> Stamps | None:
     if "utc" in found:
         utc_s = np.add(*_read_time(table, found["utc"], options)[:2])
         offset_s = wall_s - utc_s
+        if np.abs(offset_s).max() > DAY_S:
+            names = table.listed([found["date"], found["utc"]])
+            raise ValueError(f"The columns {names} tell different times. Pass time_column=.")
         marks = marks or ("start" if utc_s.min() % DAY_S == 0 else None)  # whole days in UTC
     elif np.isnan(offset_s).all() and roles.UTC.search(words):
         offset_s = np.zeros(len(lines))
@@ -89,10 +93,11 @@ def read_stamps(table: Table, options: ReadOptions) -> Stamps | None:
 
 def _marks(words: str, clock_s: Floats) -> str | None:
     """Return which end of a step the stamps mark, if the headings or a 24:00 tell."""
+    if clock_s.min() > 0 and clock_s.max() % DAY_S == 0:
+        return "end"
     if roles.START.search(words):
         return "start"
-    runs_to_24 = clock_s.min() > 0 and clock_s.max() % DAY_S == 0
-    return "end" if roles.END.search(words) or runs_to_24 else None
+    return "end" if roles.END.search(words) else None
 
 
 def _spread_over_the_day_s(table: Table, midnight_s: Floats) -> Floats:
@@ -111,7 +116,7 @@ def _read_time(table: Table, column: Column, options: ReadOptions) -> tuple[Floa
         if cells.dt.tz:
             offset_s = wall_s - calendars.seconds(cells.dt.tz_convert(None))
     elif column.kind != "number" or re.fullmatch(_COMPACT, column.example):
-        return read_written(cells, options.day_first)
+        return read_written(cells if cells.dtype == object else cells.map(str), options.day_first)
     else:
         counts, wall_s = _numbers(table, column, options), offset_s.copy()
         for lowest, highest, unit_s, epoch in _SERIAL_CLOCKS:
@@ -122,7 +127,10 @@ def _read_time(table: Table, column: Column, options: ReadOptions) -> tuple[Floa
 
 
 def _numbers(table: Table, column: Column, options: ReadOptions) -> Floats:
-    numbers = read_numbers(table, column, options.decimal)
+    if column.kind == "text":  # the names of months
+        numbers = np.asarray(column.cells.str.strip().map(parser.parserinfo().month), dtype=float)
+    else:
+        numbers = read_numbers(table, column, options.decimal)
     if np.isnan(numbers).any():
-        raise ValueError(f"Line {column.cells.index[np.isnan(numbers)][0]} has no {column.name!r}.")
+        raise ValueError(f"Line {table.lines[np.isnan(numbers)][0]} has no valid {column.name!r}.")
     return numbers

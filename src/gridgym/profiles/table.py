@@ -83,7 +83,8 @@ class Table:
             if places:
                 return self.columns[places[0]]
         names = [column.name for column in self.columns if column.name]
-        raise ValueError(validation.unknown("column", wanted, names))
+        advice = "" if names else " The table has no headings: pass a position, from 0."
+        raise ValueError(validation.unknown("column", wanted, names) + advice)
 
     def listed(self, columns: list[Column]) -> str:
         """Name `columns` for a message, by position if they have no heading."""

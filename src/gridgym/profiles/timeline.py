@@ -22,8 +22,10 @@ _JITTER_STEPS = 0.1  # how far a logger's clock may stray from the step
 def usual_step_s(wall_s: Floats, stated_minutes: float | None) -> float:
     """Return the usual time between stamps."""
     steps_s = np.diff(np.unique(wall_s))
-    if len(steps_s) == 0 or steps_s.sum() > MOST_DAYS * DAY_S:
-        raise ValueError(f"The stamps must differ, and span at most {MOST_DAYS:,} days.")
+    if len(steps_s) == 0:
+        raise ValueError("A series needs more than one time.")
+    if steps_s.sum() > MOST_DAYS * DAY_S:
+        raise ValueError(f"The stamps span more than {MOST_DAYS:,} days, which is the limit.")
     step_s = float(np.quantile(steps_s, 0.5, method="lower"))
     require_fine_step(step_s / 60)
     if stated_minutes and abs(stated_minutes * 60 / step_s - 1) > 0.05:
@@ -73,9 +75,8 @@ def standard_starts_s(
             )
     if np.isnan(offset_s).all():
         return wall_s
-    return (
-        wall_s - offset_s + (zones.standard_offset_s(zone, wall_s[0]) if zone else offset_s.min())
-    )
+    standard_s = zones.standard_offset_s(zone, wall_s[0]) if zone else offset_s.min()
+    return wall_s - offset_s + standard_s
 
 
 def on_even_axis(

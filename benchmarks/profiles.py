@@ -1,0 +1,39 @@
+"""Time `read_profile` on a year of minutes, written in several ways.
+
+python benchmarks/profiles.py
+"""
+
+import tempfile
+import timeit
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import gridgym
+
+
+def main() -> None:
+    local = pd.date_range("2021", "2022", freq="min", tz="Europe/Berlin", inclusive="left")
+    kw = pd.Series(np.random.default_rng(0).uniform(0, 9, len(local)), name="kW")
+    plain = kw.round(3).set_axis(pd.date_range("2021", periods=len(kw), freq="min"))
+    german = {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M"}
+    forms = {
+        "ISO stamps": plain.to_csv,
+        "UTC offsets, 16 digits": kw.set_axis(local).to_csv,
+        "German, with clock changes": partial(
+            plain.set_axis(local.tz_localize(None)).to_csv, **german
+        ),
+        "A bare column": partial(plain.to_csv, index=False),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "year.csv"
+        for name, write in forms.items():
+            write(path)
+            read = partial(gridgym.read_profile, path)
+            print(f"{name}: {min(timeit.repeat(read, 'gc.enable()', number=1, repeat=3)):.2f} s")
+
+
+if __name__ == "__main__":
+    main()
