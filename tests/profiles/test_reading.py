@@ -131,6 +131,8 @@ BARE = {
     "grouped by spaces": table("", "{v}", lambda v: german(v).replace(".", " ")),
     "empty line": table("power", "{v}").replace("\n", "\n\n", 5),
     "a dash for a unit": table("power\n-", "{v}"),
+    "index and spaces": table("idx power", "{i} {v}"),
+    "spaces before quotes": table("idx, power", '{i}, "{v}"', comma),
     "sum": table("", "{v}") + f"{VALUES.sum():.2f}\n",
     "labelled sum": table("", "{v}") + f"Total: {VALUES.sum():.2f}\n",
     "index": table("", "{i},{v}"),

@@ -61,20 +61,23 @@ def _separator(sample: list[str], head: list[str]) -> str:
     """Return what separates the columns. A bare column gets a mark that it does not hold."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list("\t;|, ")  # a comma may be a decimal mark beside any of the first
-    typical = sample[len(sample) // 2].strip(" ")
+    typical = re.sub(r'"[^"]*"', "0", sample[len(sample) // 2]).strip(" ")
     found = sniffer.sniff(f"{typical[:2000]} ", "".join(sniffer.preferred)).delimiter
-    if is_number(typical.strip('"')) or (found == " " and " " not in typical):
-        return "," if found == "," and _are_pairs(sample, head) else ";"
-    if found == "," and all(is_number(w) and w[-1] != "," for w in typical.split() if "," in w):
+    rows = [line.strip() for line in sample if not _NOTE.search(line)]
+    is_bare = sum(map(is_number, rows)) > 0.9 * len(rows)
+    if is_bare or (found == " " and " " not in typical):
+        return "," if found == "," and _are_pairs(rows, head) else ";"
+    words = [word for word in typical.split() if "," in word]
+    if found == "," and " " in typical and all(is_number(w) and w[-1] != "," for w in words):
         return " "  # the commas are inside numbers
     return found
 
 
-def _are_pairs(sample: list[str], head: list[str]) -> bool:
+def _are_pairs(rows: list[str], head: list[str]) -> bool:
     """Tell "3,5" the two cells from "3,5" the number."""
-    rows = [line.strip() for line in sample if not _NOTE.search(line)]
-    if not all(re.fullmatch(r"\d+,(?!0\d)[-\d.e]+", row) for row in rows):
-        return False
+    numbers = [*rows, *(line.strip() for line in head if "," in line and is_number(line))]
+    if not all(re.fullmatch(r"\d+,(?!0\d)[-\d.e]+", line) for line in numbers):
+        return False  # two columns would have a comma on every line, and no "05" after it
     rises = np.diff([int(row.partition(",")[0]) for row in rows])
     if len(rises) and np.median(rises) > 0 and np.mean(rises == np.median(rises)) > 0.8:
         return True  # the first cell counts the rows
