@@ -256,7 +256,7 @@ def test_a_feeder_and_its_inverters_are_required(write):
 
 
 def test_plain_arguments_survive_json(write, tmp_path):
-    (tmp_path / "pv.csv").write_text("\n".join(["0.5"] * 96))
+    (tmp_path / "pv.csv").write_text("0\n" * 24 + "0.5\n" * 48 + "0\n" * 24)
     arguments = {"feeder": str(write(TOY)), "inverters": AT_CAFE, "solar": str(tmp_path / "pv.csv")}
     env = gym.make(ID, randomization={"load_scale": [0.9, 1.1]}, **arguments)
     again = gym.make(EnvSpec.from_json(env.spec.to_json()))

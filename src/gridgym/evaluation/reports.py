@@ -234,4 +234,8 @@ def _plain(value: Any) -> Any:
         return value.to_dict()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return dataclasses.asdict(value)
+    if isinstance(value, pd.Series | pd.DataFrame) and not isinstance(value.index, pd.RangeIndex):
+        # A list would lose the time index, and be read back as quarter hours.
+        digest = pd.util.hash_pandas_object(value).sum()
+        return f"<pandas {type(value).__name__} of {len(value)} rows, hash {digest:x}>"
     return value.tolist() if hasattr(value, "tolist") else str(value)
