@@ -18,10 +18,12 @@ from typing import Annotated, Any, NamedTuple
 import gymnasium as gym
 import rivals
 import typer
+from pettingzoo import ParallelEnv
 from rich.console import Console
 from rich.table import Table
-from timing import Workload, race, rate, single, vector
+from timing import Workload, parallel, race, rate, single, vector
 
+import gridgym
 from gridgym.data import DATA_DIR
 
 IEEE13, IEEE123 = "gridgym/VoltVar-IEEE13-Both-v0", "gridgym/VoltVar-IEEE123-Both-v0"
@@ -38,14 +40,40 @@ class Case(NamedTuple):
     target: float
 
 
+def every_device(battery_buses: list[str]) -> dict[str, Any]:
+    return {
+        "actions": ["vars", "curtailment", "batteries", "taps", "capacitors"],
+        "batteries": [{"bus": bus, "kw": 100, "kwh": 400} for bus in battery_buses],
+    }
+
+
+def own_reward(state: Any) -> Any:
+    return -state.loss_kw - state.curtailed_kw.sum(axis=-1) - abs(abs(state.v_pu) - 1).max(axis=-1)
+
+
 def cases(ieee123: Path | None, ckt5: Path | None, j1: Path | None) -> Iterator[Case]:
     feeders, batch = DATA_DIR / "feeders", gym.make_vec
     bare = partial(rivals.yardstick, feeders / "ieee13.dss", ["675", "680", "611", "652"], 200)
     yield Case("IEEE13-Both × 1,024", partial(batch, IEEE13, 1024), "yardstick", bare, 27)
     yield Case("IEEE13-Both × 32", partial(batch, IEEE13, 32), "yardstick", bare, 12)
     yield Case("IEEE13-Both, single", partial(gym.make, IEEE13), "yardstick", bare, 2)
+    five = every_device(["675", "611"])
+    yield Case(
+        "IEEE13-Both × 1,024, five groups",
+        partial(batch, IEEE13, 1024, **five),
+        "yardstick",
+        bare,
+        15,
+    )
+    plain = partial(workload, partial(batch, IEEE13, 1024, **five))
+    make = partial(gridgym.parallel_env, IEEE13, num_envs=1024, **five)
+    yield Case("The same, an agent per device", make, "vector env", plain, 0.7)
+    make = partial(batch, IEEE13, 1024, reward=own_reward, **five)
+    yield Case("The same, a NumPy reward", make, "vector env", plain, 0.7)
     bare = partial(rivals.yardstick, feeders / "ieee123.dss", IEEE123_BUSES, 200)
     yield Case("IEEE123-Both × 256", partial(batch, IEEE123, 256), "yardstick", bare, 12)
+    make = partial(batch, IEEE123, 256, **every_device(["48", "66"]))
+    yield Case("IEEE123-Both × 256, five groups", make, "yardstick", bare, 10)
     if ckt5:
         inverters = [{"bus": bus, "kw": 500} for bus in CKT5_BUSES]
         arguments = {
@@ -85,12 +113,18 @@ def cases(ieee123: Path | None, ckt5: Path | None, j1: Path | None) -> Iterator[
 
 def workload(make: Callable[[], Any]) -> Workload:
     env = make()
+    if isinstance(env, ParallelEnv):
+        return parallel(env)
     return single(env) if isinstance(env, gym.Env) else vector(env)
 
 
 def outside_check(case: Case) -> str:
     """Time power-grid-model on as many nodes, loads and scenarios as a Volt-VAR batch has."""
-    if case.rival_name != "yardstick" or not importlib.util.find_spec("power_grid_model"):
+    if (
+        case.rival_name != "yardstick"
+        or "groups" in case.name
+        or not importlib.util.find_spec("power_grid_model")
+    ):
         return ""
     env = case.make().unwrapped
     problem = env.nominal_model.problem

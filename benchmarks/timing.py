@@ -70,3 +70,18 @@ def vector(envs: Any, steps: int = 97) -> Workload:
     run()
     ends = sum(np.count_nonzero(np.logical_or(*envs.step(action)[2:4])) for action in actions)
     return Workload(run, steps * envs.num_envs - ends)
+
+
+def parallel(agents: Any, steps: int = 97) -> Workload:
+    """Like `vector`, for a batched parallel env. Each day has one call that only resets."""
+    by_agent = {
+        agent: random_actions(agents.action_space(agent), steps) for agent in agents.possible_agents
+    }
+    actions = [{agent: own[step] for agent, own in by_agent.items()} for step in range(steps)]
+    agents.reset(seed=0)
+
+    def run() -> None:
+        for action in actions:
+            agents.step(action)
+
+    return Workload(run, (steps - 1) * agents.num_envs)

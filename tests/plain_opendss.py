@@ -85,6 +85,8 @@ class Replay:
         self.model = model = self.env.nominal_model
         self.drawn = drawn = self.env.episode_parameters
         model.feeder.circuit.script.run(dss)
+        for name, tap in model.feeder.circuit.taps.items():
+            dss(f"Edit Transformer.{name} wdg=2 tap={1 + 0.00625 * tap}")
         dss(TIGHT.replace("2000", "100"))
         solve(dss)
         for name, factor in drawn["line_length"].items():

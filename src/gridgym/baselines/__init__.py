@@ -10,13 +10,17 @@ __all__ = ["Controller", "available", "make"]
 
 
 def available(model: NominalModel) -> dict[str, type[Controller]]:
-    """Return, by name, the baselines for an env's `nominal_model`."""
-    if not hasattr(model, "family"):
-        raise TypeError(f"Expected env.unwrapped.nominal_model, not {model!r}.")
-    return dict(model.family.load("baselines"))
+    """Return, by name, the baselines that can run on an env's `nominal_model`."""
+    return {name: kind for name, kind in _of_family(model).items() if kind.suits(model)}
 
 
 def make(name: str, model: NominalModel, **options: Any) -> Controller:
     """Build a baseline: ``make("mpc", env.unwrapped.nominal_model)``."""
-    classes = available(model)
+    classes = _of_family(model)
     return classes[validation.choice("baseline", name, classes)](model, **options)
+
+
+def _of_family(model: NominalModel) -> dict[str, type[Controller]]:
+    if not hasattr(model, "family"):
+        raise TypeError(f"Expected env.unwrapped.nominal_model, not {model!r}.")
+    return dict(model.family.load("baselines"))

@@ -27,6 +27,16 @@ class Controller(abc.ABC):
     privileged: ClassVar[bool] = False
     """Whether `reset` needs the hidden parameters. Results are then labelled as privileged."""
 
+    @classmethod
+    def suits(cls, model: Any) -> bool:
+        """Whether the env's actions and observations give it what it needs."""
+        return True
+
+    @property
+    def idle_groups(self) -> tuple[str, ...]:
+        """The groups of devices that it leaves at 0. A report names them."""
+        return ()
+
     def __init__(self, model: NominalModel) -> None:
         self.model = model
 

@@ -5,6 +5,7 @@ import json
 import sys
 import warnings
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,7 @@ EnvId = Annotated[str, typer.Argument(metavar="[ID]", help="The env; see `gridgy
 Settings = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="NAME=VALUE", help="An env argument, as JSON or text. Repeat it."
+        "--set", metavar="NAME=VALUE", help="An env argument: JSON, text or @FILE. Repeat it."
     ),
 ]
 Controllers = Annotated[
@@ -34,6 +35,9 @@ def env_arguments(settings: list[str] | None) -> dict[str, Any]:
         name, is_pair, text = setting.partition("=")
         if not is_pair:
             raise ValueError(f"--set takes NAME=VALUE, not {setting!r}.")
+        if text.startswith("@"):
+            arguments[name] = _from_file(name, Path(text[1:]))
+            continue
         try:
             arguments[name] = json.loads(text)
         except json.JSONDecodeError as error:
@@ -41,6 +45,13 @@ def env_arguments(settings: list[str] | None) -> dict[str, Any]:
                 raise ValueError(f"The value of {name} is not valid JSON: {error}.") from error
             arguments[name] = {"True": True, "False": False, "None": None}.get(text, text)
     return arguments
+
+
+def _from_file(name: str, path: Path) -> Any:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise ValueError(f"{path}, the value of {name}, is not valid JSON: {error}.") from error
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ class Term:
         entries: The name of each.
         low, high: Their bounds, as one number or one each.
         seen_by: The entries that each device measures itself. None if every device sees them all.
+        buses: Where each entry is measured, if that is anywhere in particular.
     """
 
     name: str
@@ -24,6 +25,7 @@ class Term:
     low: ArrayLike
     high: ArrayLike
     seen_by: Mapping[str, Sequence[int]] | None = None
+    buses: Sequence[str] | None = None
 
     @classmethod
     def labelled(
@@ -33,9 +35,10 @@ class Term:
         low: ArrayLike,
         high: ArrayLike,
         seen_by: Mapping[str, Sequence[int]] | None = None,
+        buses: Sequence[str] | None = None,
     ) -> Self:
         """Return a term whose entries are called ``name[label]``."""
-        return cls(name, tuple(f"{name}[{label}]" for label in labels), low, high, seen_by)
+        return cls(name, tuple(f"{name}[{label}]" for label in labels), low, high, seen_by, buses)
 
 
 class Layout:
@@ -52,6 +55,10 @@ class Layout:
         self.driven = side_by_side({group: len(names) for group, names in groups.items()})
         self.observation_names = tuple(entry for term in terms for entry in term.entries)
         self.action_names = tuple(name for names in groups.values() for name in names)
+
+    def first_action(self, group: str) -> int:
+        """Return the first column of a group, or −1 if the action has none of it."""
+        return self.driven[group].start if group in self.driven else -1
 
     def observation_space(self) -> "spaces.Box[Any]":  # generic only in newer Gymnasium
         """Return a new space, with a generator of its own."""

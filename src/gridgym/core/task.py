@@ -1,6 +1,7 @@
 """What a task owes the episode runner."""
 
 import abc
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from gridgym.core.batch import Batch, Rows
@@ -24,6 +25,8 @@ class Task(abc.ABC):
     parameters: ParameterSpace
     info_entries: dict[str, int | slice]
     """Where each key of `info` lies in `Batch.info`. A slice is an array, one entry per device."""
+    is_single = False
+    """Whether it serves a single env, whose user sees no axis of rows. The adapter sets this."""
     is_noisy = False
     """Whether two episodes with the same parameters and actions can differ."""
     traced_entries = 0
@@ -43,6 +46,17 @@ class Task(abc.ABC):
     def local_columns(self, device: str) -> list[int]:
         """Return the columns of the observation that one device measures itself."""
         return self.nominal_model.layout.local_columns(device)
+
+    def zones(
+        self, zones: int | Mapping[str, Sequence[str]]
+    ) -> dict[str, tuple[list[str], list[int]]]:
+        """Return each zone's devices, and the columns of the observation that it sees."""
+        if not isinstance(zones, Mapping):
+            raise TypeError("This env has no network to split. Give zones as a dict of devices.")
+        return {
+            agent: (list(own), sorted({at for device in own for at in self.local_columns(device)}))
+            for agent, own in zones.items()
+        }
 
     def check_ranges(self, sampler: Sampler) -> None:  # noqa: B027
         """Raise ValueError if `sampler` could draw an impossible episode."""

@@ -1,6 +1,8 @@
-"""PettingZoo's `ParallelEnv`: one row, sliced by device."""
+"""PettingZoo's `ParallelEnv`: a single env or a batch, sliced by device or by zone."""
 
-from collections.abc import Mapping
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -12,53 +14,110 @@ from pettingzoo import ParallelEnv
 
 from gridgym.core import validation
 from gridgym.envs.single import GridEnv
+from gridgym.envs.vector import GridVectorEnv
 
 Observations = dict[str, NDArray[np.float32]]
 Infos = dict[str, dict[str, Any]]
+_VIEWS = ("local", "global")
 
 
-def parallel_env(env_id: str, observations: str = "local", **arguments: Any) -> "GridParallelEnv":
-    """Make an env with an agent for each inverter or machine. They share one reward.
+def parallel_env(
+    env_id: str,
+    observations: str | Sequence[str] = "local",
+    *,
+    num_envs: int | None = None,
+    zones: int | Mapping[str, Sequence[str]] | None = None,
+    view: str = "local",
+    **arguments: Any,
+) -> "GridParallelEnv":
+    """Make an env with an agent for each device or zone. They share one reward.
 
     Args:
         env_id: Any gridgym ID.
-        observations: "local" for what each device measures itself: an inverter's own voltage, own
-            PV and the time, or a machine's own angle and speed. "global" for everything.
+        observations: The env's terms, as a list. Or "local" or "global", in place of `view`.
+        num_envs: Makes it a batch. Every array gains a leading axis of rows, and each row resets
+            itself as a vector env's does, so the agents never leave.
+        zones: A count, to split the network, or the actions of each agent by its name.
+        view: "local" for what an agent's own devices or zone measure, "global" for everything.
         **arguments: Passed to the env.
     """
-    validation.choice("observations", observations, ("local", "global"))
-    env = gym.make(env_id, disable_env_checker=True, **arguments).unwrapped
-    if not isinstance(env, GridEnv):
+    if isinstance(observations, str):
+        view = (
+            view
+            if observations == "local"
+            else validation.choice("observations", observations, _VIEWS)
+        )
+    else:
+        arguments["observations"] = observations
+    validation.choice("view", view, _VIEWS)
+    env: Any
+    if num_envs is None:
+        env = gym.make(env_id, disable_env_checker=True, **arguments).unwrapped
+    else:
+        env = gym.make_vec(env_id, num_envs, "vector_entry_point", **arguments)
+    if not isinstance(env, GridEnv | GridVectorEnv):
         raise ValueError(f"{env_id} is not a gridgym env.")
-    return GridParallelEnv(env, observations == "local")
+    return GridParallelEnv(env, view == "local", zones)
+
+
+def _check_zones(zones: Mapping[str, Sequence[str]], devices: Sequence[str]) -> None:
+    for agent, own in zones.items():
+        if isinstance(own, str) or not len(own):
+            raise ValueError(f"The zone {agent!r} needs a list of actions, not {own!r}.")
+        for device in own:
+            validation.choice("action", device, devices)
+    holders = Counter(device for own in zones.values() for device in own)
+    for device in devices:
+        if holders[device] != 1:
+            raise ValueError(f"{device} must be in one zone, and is in {holders[device]}.")
 
 
 class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
-    """The agents of `env`, which holds the physics. `state()` is its whole observation."""
+    """The agents of `env`, which holds the physics. `state()` is its whole observation.
 
-    def __init__(self, env: GridEnv, is_local: bool) -> None:
+    Attributes:
+        observation_columns: Where in `state()` each agent looks.
+        action_columns: Where each agent's actions lie among the env's.
+    """
+
+    def __init__(
+        self,
+        env: GridEnv | GridVectorEnv,
+        is_local: bool,
+        zones: int | Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         self.env = env
         self.metadata = {**env.metadata, "name": env.spec.name if env.spec else "gridgym"}
         self.render_mode = env.render_mode
-        self.possible_agents = list(env.action_names)
+        self._rows = (env.num_envs,) if isinstance(env, GridVectorEnv) else ()
+        if isinstance(zones, Mapping):
+            _check_zones(zones, env.action_names)
+        if zones is None:
+            own = env.task.local_columns if is_local else lambda device: []
+            parts = {device: ([device], own(device)) for device in env.action_names}
+        else:
+            parts = env.task.zones(zones)
+        self.possible_agents = list(parts)
         self.agents: list[str] = []
-        self.state_space = space = env.nominal_model.layout.observation_space()
-        everything = list(range(len(env.observation_names)))
-        self.observation_columns = {  # where in `state()` each agent looks
-            agent: np.array(env.task.local_columns(agent) if is_local else everything)
-            for agent in self.possible_agents
-        }
-        self.observation_spaces = {
-            agent: spaces.Box(space.low[columns], space.high[columns])
-            for agent, columns in self.observation_columns.items()
-        }
-        self.action_spaces = {
-            agent: spaces.Box(-1.0, 1.0, (1,)) for agent in self.observation_columns
-        }
+
+        space = env.nominal_model.layout.observation_space()
+        column_of = {device: column for column, device in enumerate(env.action_names)}
+        self.observation_columns, self.action_columns = {}, {}
+        self.observation_spaces, self.action_spaces = {}, {}
+        for agent, (devices, seen) in parts.items():
+            columns = np.array(seen if is_local else range(len(space.low)), np.intp)
+            self.observation_columns[agent] = columns
+            self.action_columns[agent] = np.array([column_of[device] for device in devices])
+            self.observation_spaces[agent] = self._batched(space.low[columns], space.high[columns])
+            ones = np.ones(len(devices), np.float32)
+            self.action_spaces[agent] = self._batched(-ones, ones)
+        self.state_space = self._batched(space.low, space.high)
         self._state: NDArray[np.float32] | None = None
-        self._array_keys = [
-            key for key, at in env.task.info_entries.items() if isinstance(at, slice)
-        ]
+        entries = {} if self._rows else env.task.info_entries
+        self._array_keys = [key for key, at in entries.items() if isinstance(at, slice)]
+
+    def _batched(self, low: NDArray[np.float32], high: NDArray[np.float32]) -> spaces.Box:
+        return spaces.Box(np.tile(low, (*self._rows, 1)), np.tile(high, (*self._rows, 1)))
 
     def __getattr__(self, name: str) -> Any:
         """Pass on `nominal_model`, `node_voltages` and the other attributes of `env`."""
@@ -81,13 +140,13 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
 
     def step(
         self, actions: Mapping[str, ArrayLike]
-    ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
+    ) -> tuple[Observations, dict[str, Any], dict[str, Any], dict[str, Any], Infos]:
         if not self.agents:
             raise ResetNeeded("No episode is running. Call reset() before step().")
         state, reward, terminated, truncated, info = self.env.step(self._joint_action(actions))
         observations, infos = self._share_out(state, info)
         agents = self.agents
-        if terminated or truncated:
+        if not self._rows and (terminated or truncated):
             self.agents = []
         return (
             observations,
@@ -97,15 +156,17 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
             infos,
         )
 
-    def _joint_action(self, actions: Mapping[str, ArrayLike]) -> list[Any]:
+    def _joint_action(self, actions: Mapping[str, ArrayLike]) -> NDArray[Any]:
         if not isinstance(actions, Mapping) or actions.keys() != self.observation_columns.keys():
             raise ValueError(f"Expected a dict with an action for each of {self.agents}: {actions}")
-        joint = []
-        for agent in self.agents:
-            action = np.asarray(actions[agent])
-            if action.size != 1:
-                raise ValueError(f"The action of {agent} must be one number, not {action.shape}.")
-            joint.append(action.item())
+        given = {agent: np.asarray(actions[agent]) for agent in self.agents}
+        joint = np.empty((*self._rows, len(self.env.action_names)), np.result_type(*given.values()))
+        for agent, action in given.items():
+            shape = self.action_spaces[agent].shape
+            if action.shape != shape and not (shape[-1] == 1 and action.size == math.prod(shape)):
+                wanted = "be one number" if shape == (1,) else f"have shape {shape}"
+                raise ValueError(f"The action of {agent} must {wanted}, not {action.shape}.")
+            joint[..., self.action_columns[agent]] = action.reshape(shape)
         return joint
 
     def _share_out(
@@ -113,7 +174,8 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
     ) -> tuple[Observations, Infos]:
         self._state = state
         observations = {
-            agent: state[columns] for agent, columns in self.observation_columns.items()
+            agent: state.take(columns, axis=-1)
+            for agent, columns in self.observation_columns.items()
         }
         infos = {agent: dict(info) for agent in self.observation_columns}
         for key in self._array_keys:

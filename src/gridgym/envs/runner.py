@@ -1,7 +1,7 @@
 """The episode runner: seeds, randomisation and clocks for a batch of any task."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -23,6 +23,7 @@ class Runner:
     """Runs episodes of a task in `rows` rows. Bad input raises before anything changes."""
 
     level: float
+    listener: Callable[[], None] | None = None  # called after each step, beneath any wrapper
     _randomization: Randomization
     _sampler: Sampler
 
@@ -112,6 +113,8 @@ class Runner:
         self.admit(actions, shape)
         self.task.step()
         self.ended = self._tick()
+        if self.listener:
+            self.listener()
 
     def admit(self, actions: ArrayLike, shape: tuple[int, ...]) -> None:
         """Check `actions`, and put them into the batch, clipped."""

@@ -27,6 +27,7 @@ class GridEnv(RunnerAdapter, gym.Env[Observation, ArrayLike]):
         **arguments: Any,
     ) -> None:
         self._open(arguments, randomization, render_mode)
+        self.task.is_single = True
         self.observation_space = self.nominal_model.layout.observation_space()
         self.action_space = self.runner.action_space
         self._action_shape = self.runner.action_space.shape

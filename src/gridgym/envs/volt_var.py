@@ -22,6 +22,10 @@ class _VoltVarAdapter(RunnerAdapter):
         """The engine in use: "native" or "opendss"."""
         return self.task.engine.name
 
+    @property
+    def _inverter_names(self) -> tuple[str, ...]:
+        return self.nominal_model.columns["inverter_kvar"]
+
     def _solution(self, rows: slice | int) -> Solution:
         if not self.runner.started:
             raise ResetNeeded("Call reset() first: it solves the first interval.")
@@ -62,10 +66,15 @@ class VoltVarEnv(_VoltVarAdapter, GridEnv):
     ## Arguments
 
     - `feeder`: a .dss file, or "ieee13", "ieee34" or "ieee123".
-    - `inverters` (the file's PVSystems): dicts of `bus`, `kw`, `kva` and `name`.
-    - `buses` (those with a load or an inverter): the buses observed and counted.
-    - `controls` ("active"): "frozen" holds the file's regulators and capacitors.
-    - `solar`, `load` ("nominal"), `split` ("all"): the days.
+    - `inverters` (the file's PVSystems): dicts of `bus`, `kw`, `kva` and `name`, or one dict of
+      `share`, `kw_per_load_kw` and `seed`.
+    - `batteries` (the file's Storage): dicts of `bus`, `kw`, `kwh`, `name`, `efficiency` and `soc`.
+    - `actions` (["vars"]), `tap_steps` (1): the groups of devices that the agent holds.
+    - `observations`, `forecast_steps` (4), `reward`, `price`: the terms. See docs/devices.md.
+    - `buses` (those with a load or a device), `sensors` (the same): those counted, and observed.
+    - `controls` ("active"): "frozen" holds the file's controls.
+    - `solar`, `load` (the file's shapes, or else "nominal"), `split` ("all"): the days.
+    - `step_minutes` (15), `episode_days` (1): the clock.
     - `backend` ("auto"): "native" or "opendss".
     - `local_control` (None): "ieee1547" settles a droop, with the action as an offset.
     - `alpha` (10), `beta` (1), `v_min_pu` (0.95), `v_max_pu` (1.05): the reward.
@@ -85,7 +94,7 @@ class VoltVarEnv(_VoltVarAdapter, GridEnv):
 
     def inverter_kvar(self) -> dict[str, float]:
         """Return the vars that each inverter really injects, after its limit and local control."""
-        return dict(zip(self.action_names, self.solution().inverter_kvar.tolist(), strict=True))
+        return dict(zip(self._inverter_names, self.solution().inverter_kvar.tolist(), strict=True))
 
 
 class VoltVarVectorEnv(_VoltVarAdapter, GridVectorEnv):
@@ -102,4 +111,4 @@ class VoltVarVectorEnv(_VoltVarAdapter, GridVectorEnv):
 
     def inverter_kvar(self) -> dict[str, Floats]:
         """Return the vars that each inverter really injects, for each row."""
-        return dict(zip(self.action_names, self.solution().inverter_kvar.T, strict=True))
+        return dict(zip(self._inverter_names, self.solution().inverter_kvar.T, strict=True))

@@ -100,7 +100,7 @@ def _engines(model: VoltVarModel, arguments: dict[str, Any]) -> Iterator[tuple[s
         yield "Engine", "native: it covers every element and control"
 
     arguments = arguments | {"randomization": "Both"}
-    if not model.action_names:
+    if not all(model.held.values()) and not model.feeder.inverters:
         yield "Trial", f"with a stand-in inverter at bus {model.feeder.buses[-1]}"
         typical_kw = float(abs(model.feeder.loads.kva).mean()) or 1.0
         arguments["inverters"] = [{"bus": model.feeder.buses[-1], "kw": typical_kw}]

@@ -91,7 +91,14 @@ def label(policy: Any) -> str:
     return policy if isinstance(policy, str) else getattr(policy, "__name__", type(policy).__name__)
 
 
-class _Function(Controller):
+class _Outsider(Controller):
+    """A user's policy, whose observations and actions are whatever its wrappers make them."""
+
+    def __call__(self, observations: Any) -> Any:
+        return self.act(observations)
+
+
+class _Function(_Outsider):
     def __init__(self, model: NominalModel, function: Callable[[Any], Any]) -> None:
         super().__init__(model)
         self._function = function
@@ -101,10 +108,10 @@ class _Function(Controller):
             self._function.reset()
 
     def act(self, observations: Observations) -> Actions:
-        return np.asarray(self._function(observations.astype(np.float32)), dtype=float)
+        return np.asarray(self._function(observations))
 
 
-class _Predictor(Controller):
+class _Predictor(_Outsider):
     """Asks for deterministic actions, and carries a recurrent policy's state."""
 
     def __init__(self, model: NominalModel, agent: Any) -> None:
@@ -118,7 +125,5 @@ class _Predictor(Controller):
 
     def act(self, observations: Observations) -> Actions:
         memory = {"state": self._state} if self._is_recurrent else {}
-        actions, self._state = self._agent.predict(
-            observations.astype(np.float32), deterministic=True, **memory
-        )
-        return np.asarray(actions, dtype=float)
+        actions, self._state = self._agent.predict(observations, deterministic=True, **memory)
+        return np.asarray(actions)

@@ -15,13 +15,13 @@ from rich.progress import Progress
 from gridgym import baselines
 from gridgym.core import validation
 from gridgym.core.family import NominalModel
+from gridgym.envs.common import RunnerAdapter
 from gridgym.envs.registration import DEFAULT_ENV
-from gridgym.envs.vector import GridVectorEnv
 from gridgym.evaluation import policies
 from gridgym.evaluation.metrics import episode_metrics
 from gridgym.evaluation.policies import Policy
 from gridgym.evaluation.reports import Comparison, Report
-from gridgym.evaluation.rollout import full_id, make_batch, roll_out
+from gridgym.evaluation.rollout import Wrapper, bases_of, full_id, make_wrapped, roll_out_each
 from gridgym.feeder.model import reusing_feeders
 from gridgym.randomization import RandomizationLike
 
@@ -45,6 +45,7 @@ def evaluate(
     seed: int = 0,
     *,
     name: str | None = None,
+    wrappers: Sequence[Wrapper] = (),
     options: dict[str, Any] | None = None,
     progress: bool | None = None,
     **env_arguments: Any,
@@ -55,11 +56,14 @@ def evaluate(
         policy: A baseline's name, a `Controller`, a callable from a batch of observations to a
             batch of actions, anything with SB3's `predict`, or "module:name". If it has a dict
             `env_arguments`, such as ``{"history": 10}``, the env is made with those.
-        env_id: The env. A `-Year` ID is scored on its test days unless `split` says otherwise.
+        env_id: The env, or one's own ID of a gridgym env.
+            A `-Year` ID is scored on its test days unless `split` says otherwise.
         episodes: How many. The first n are the same whatever the number. By default 100, or each
             episode once if the env has no more than that, as where it draws nothing but its day.
         seed: Which set of episodes.
         name: What the report calls the policy.
+        wrappers: Applied in turn to the env, which the policy then sees through them. Results are
+            in the env's own units. Unless all of them take a vector env, each row is its own env.
         options: Passed to each `reset`, to pin parameters.
         progress: Whether to show a progress bar. By default it shows on a terminal.
         **env_arguments: Passed to the env.
@@ -68,27 +72,35 @@ def evaluate(
     env_id = full_id(env_id)
     name, policy = name or policies.label(policy), policies.resolve(policy)
     arguments = held_out(env_id, env_arguments)
-    with contextlib.closing(make_batch(env_id, 1, **arguments)) as probe:
+    with contextlib.closing(make_wrapped(env_id, 1, **arguments)) as first:
+        (probe,) = bases_of(first)
         arguments = policies.with_required(policy, probe.nominal_model, arguments)
-        is_pinned_by_row = any(np.ndim(value) for value in _leaves(options or {}))
-        distinct = [] if is_pinned_by_row else _distinct_seeds(probe, seed, options)
+        # A wrapper may draw what it likes, and a pin may differ by row.
+        is_open = wrappers or first is not probe or any(map(np.ndim, _leaves(options or {})))
+        distinct = [] if is_open else _distinct_seeds(probe, seed, options)
         seeds = (distinct or seeds) if episodes is None else seeds
         rows = _batch_size(probe, len(seeds))
 
     frames = []
     shown = sys.stderr.isatty() if progress is None else progress
     bar = Progress(console=Console(stderr=True), transient=True, disable=not shown)
-    with contextlib.closing(make_batch(env_id, rows, **arguments)) as envs, bar:
-        controller = policies.as_controller(policy, envs.nominal_model)
+    with contextlib.closing(make_wrapped(env_id, rows, wrappers, **arguments)) as envs, bar:
+        model = bases_of(envs)[0].nominal_model
+        controller = policies.as_controller(policy, model)
         starts = range(0, len(seeds), rows)
-        job = bar.add_task(escape(name), total=len(starts) * envs.nominal_model.horizon)
+        job = bar.add_task(escape(name), total=len(starts) * model.horizon)
         for start in starts:
             batch = [seeds[index % len(seeds)] for index in range(start, start + rows)]
-            rollout = roll_out(controller, envs, batch, options, lambda: bar.advance(job))
-            drawn = {key: v for key, v in rollout.parameters.items() if not isinstance(v, dict)}
-            frames.append(pd.DataFrame({**episode_metrics(rollout), **drawn, "seed": batch}))
+            for rollout in roll_out_each(
+                controller, envs, batch, options, lambda: bar.advance(job)
+            ):
+                drawn = {key: v for key, v in rollout.parameters.items() if not isinstance(v, dict)}
+                frames.append(pd.DataFrame({**episode_metrics(rollout), **drawn}))
     table = pd.concat(frames, ignore_index=True).iloc[: len(seeds)].rename_axis("episode")
+    table = table.assign(seed=list(seeds))
     configuration = {**gym.spec(env_id).kwargs, **arguments}
+    if wrappers:
+        configuration["wrappers"] = [policies.label(wrapper) for wrapper in wrappers]
     return Report(
         name,
         env_id,
@@ -97,7 +109,8 @@ def evaluate(
         seed,
         controller.privileged,
         table,
-        envs.family,
+        model.family,
+        controller.idle_groups,
         is_sample=list(seeds) != distinct and (len(distinct) != 1 or table["return"].nunique() > 1),
     )
 
@@ -125,7 +138,9 @@ def compare(
     """
     if isinstance(conditions, str):
         raise TypeError("conditions is a list, even of one name.")
-    env_arguments = {k: v for k, v in arguments.items() if k not in ("options", "progress")}
+    env_arguments = {
+        k: v for k, v in arguments.items() if k not in ("options", "progress", "wrappers")
+    }
     if controllers is None:
         controllers = list(baselines.available(nominal_model(env_id, **env_arguments)))
     named = policies.by_name(controllers)
@@ -145,8 +160,8 @@ def compare(
 
 def nominal_model(env_id: str, **env_arguments: Any) -> NominalModel:
     """Return the `nominal_model` of an env."""
-    with contextlib.closing(make_batch(env_id, 1, **env_arguments)) as probe:
-        return probe.nominal_model
+    with contextlib.closing(make_wrapped(env_id, 1, **env_arguments)) as probe:
+        return bases_of(probe)[0].nominal_model
 
 
 def held_out(env_id: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,7 +170,7 @@ def held_out(env_id: str, arguments: Mapping[str, Any]) -> dict[str, Any]:
     return {"split": "test", **arguments} if trains_on_a_split else dict(arguments)
 
 
-def _distinct_seeds(probe: GridVectorEnv, seed: int, options: dict[str, Any] | None) -> list[int]:
+def _distinct_seeds(probe: RunnerAdapter, seed: int, options: dict[str, Any] | None) -> list[int]:
     """Return a seed for each episode that the env has, or none if it has over a hundred."""
     if probe.task.is_noisy:
         return []
@@ -173,7 +188,7 @@ def _leaves(options: Mapping[str, Any]) -> Iterator[Any]:
         yield from _leaves(value) if isinstance(value, Mapping) else [value]
 
 
-def _batch_size(probe: GridVectorEnv, episodes: int) -> int:
+def _batch_size(probe: RunnerAdapter, episodes: int) -> int:
     """Cut the episodes into equal batches that leave a controller room for models of its own."""
     most = min(_MOST_ROWS, max(8, _MOST_ENTRIES // len(probe.observation_names)))
     if getattr(probe, "backend", None) == "opendss":

@@ -41,6 +41,7 @@ class Report:
     privileged: bool
     episodes: pd.DataFrame
     family: Family
+    idle_groups: tuple[str, ...] = ()
     is_sample: bool = True
 
     def summary(self, oracle: "Report | None" = None) -> pd.DataFrame:
@@ -194,6 +195,9 @@ class Comparison:
         settings = {k: v for k, v in (shared | about["options"]).items() if v is not None}
         listed = ", ".join(f"{key}={json.dumps(value):.60}" for key, value in settings.items())
         note = " * Privileged: it sees the hidden parameters." * any(r.privileged for r in reports)
+        for groups in dict.fromkeys(report.idle_groups for report in reports if report.idle_groups):
+            names = dict.fromkeys(r.controller for r in reports if r.idle_groups == groups)
+            note += f" Left at 0 by {', '.join(names)}: {', '.join(groups)}."
         env = f"{about['env_id']} ({listed})"
         if samples := [len(report.episodes) for report in reports if report.is_sample]:
             scope = f"Means over {max(samples):,} episodes of {env}, with 95 % intervals."
@@ -230,6 +234,8 @@ def _plain(value: Any) -> Any:
     """Return the JSON form of an argument that was not given as JSON."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
+    if callable(value):
+        return f"{getattr(value, '__module__', '')}:{getattr(value, '__qualname__', repr(value))}"
     if isinstance(value, Randomization):
         return value.to_dict()
     if dataclasses.is_dataclass(value) and not isinstance(value, type):

@@ -1,11 +1,13 @@
 """The days that a feeder runs: from its own shapes, or from the profiles that replace them."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gridgym.core import validation
 from gridgym.core.arrays import Floats, Indices
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.model import Feeder
@@ -29,8 +31,24 @@ class Calendar:
     solar_shapes: Indices
     timetable: Floats
     timetable_days: NDArray[np.int64]
+    episode_days: int
     has_own_solar: bool
     has_own_load: bool
+
+    @property
+    def steps_per_day(self) -> int:
+        return int(self.days.load.shape[1])
+
+    @property
+    def horizon(self) -> int:
+        return self.episode_days * self.steps_per_day
+
+    @property
+    def following(self) -> NDArray[np.int64]:
+        """The day that comes after each: the split's next, so that no episode leaves its split."""
+        selected = self.days.selected
+        later = np.searchsorted(selected, np.arange(len(self.days.pairs)), side="right")
+        return selected.take(later, mode="wrap")
 
     def averaged(self, known: NDArray[np.int64]) -> "Calendar":
         """Return a calendar of one day, the mean of the days `known`."""
@@ -52,7 +70,9 @@ def _mean(table: Floats, rows: NDArray[np.int64]) -> Floats:
     return np.tensordot(weights, table, axes=1)[None]
 
 
-def plan_days(problem: Problem, solar: Any, load: Any, split: str) -> tuple[Problem, Calendar]:
+def plan_days(
+    problem: Problem, solar: Any, load: Any, split: str, episode_days: int = 1
+) -> tuple[Problem, Calendar]:
     """Return the problem with its loads on the shapes that `load` names, and the calendar."""
     feeder = problem.feeder
     has_sun = any(plant.sun is not CONSTANT for plant in feeder.plants)
@@ -69,7 +89,7 @@ def plan_days(problem: Problem, solar: Any, load: Any, split: str) -> tuple[Prob
 
     solar = blank(suns) if own_solar else "nominal" if _is(solar, "auto") else solar
     load = blank(problem.load_columns) if own_load else "nominal" if _is(load, "auto") else load
-    days = build_days(solar, load)
+    days = build_days(solar, load, "all", round(problem.step_minutes))
     if len(days.pairs) == 1:
         days = dataclasses.replace(days, pairs=np.zeros((file_days, 2), np.int64))
     selected = build_days(np.zeros((len(days.pairs), STEPS_PER_DAY)), split=split).selected
@@ -80,17 +100,40 @@ def plan_days(problem: Problem, solar: Any, load: Any, split: str) -> tuple[Prob
         table, solar_shapes = _own_sun(feeder, suns, suns.table(problem.step_minutes, len(solar)))
         days = dataclasses.replace(days, solar=table)
         file_day = days.pairs[:, 0] if suns.days > 1 else file_day
+    elif days.solar_names:
+        solar_shapes = _by_name(
+            "inverter", days.solar_names, [plant.name for plant in feeder.plants]
+        )
     if own_load:
         table = problem.load_columns.table(problem.step_minutes, len(load))
         days = dataclasses.replace(days, load=table)
         file_day = days.pairs[:, 1] if len(load) > 1 else file_day
     else:
         dealt = np.arange(len(feeder.loads.names)) % days.load.shape[2]
+        if days.load_names:
+            dealt = _by_name("load", days.load_names, feeder.loads.names)
         days = dataclasses.replace(days, load=days.load[..., : 1 + dealt.max()].copy())
         problem = dataclasses.replace(problem, dealt=tuple(dealt.tolist()))
     timetable_days = file_day % len(problem.timetable)
     return problem, Calendar(
-        days, solar_shapes, problem.timetable, timetable_days, own_solar, own_load
+        days, solar_shapes, problem.timetable, timetable_days, episode_days, own_solar, own_load
+    )
+
+
+def _by_name(kind: str, columns: Sequence[str], devices: Sequence[str]) -> Indices:
+    """Return the column that is named after each device, or else the one called "default"."""
+    column_of = {name.lower(): column for column, name in enumerate(columns)}
+    known = {"default", *(device.lower() for device in devices)}
+    for name in columns:
+        if name.lower() not in known:
+            raise ValueError(validation.unknown(kind, name, devices))
+    for device in devices:
+        if device.lower() not in column_of and "default" not in column_of:
+            raise ValueError(
+                f'The {kind} {device!r} has no column. Add one, or one called "default".'
+            )
+    return np.array(
+        [column_of.get(name.lower(), column_of.get("default")) for name in devices], np.intp
     )
 
 

@@ -15,10 +15,17 @@ from gridgym.data import DATA_DIR
 from gridgym.feeder import worker
 from gridgym.feeder.bundled import BUNDLED
 from gridgym.feeder.circuit import Circuit
-from gridgym.feeder.equipment import Plant, Unit
+from gridgym.feeder.equipment import Battery, Plant, Unit
 from gridgym.feeder.errors import FeederError, FeederWarning
 from gridgym.feeder.network import branch_voltages
-from gridgym.feeder.placement import Inverter, find_bus, place_inverters
+from gridgym.feeder.placement import (
+    Inverter,
+    ListedBattery,
+    Rooftops,
+    find_bus,
+    place_batteries,
+    place_inverters,
+)
 from gridgym.feeder.reading import Contents, Reader
 from gridgym.feeder.script import explain_crash, read_script
 from gridgym.feeder.services import Service, Services
@@ -26,10 +33,11 @@ from gridgym.feeder.services import Service, Services
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Feeder(Contents):
-    """A circuit's contents with the devices that a user adds. The agent's plants come first."""
+    """A circuit's contents with the devices that a user adds. The agent's units come first."""
 
     services: Services
     inverter_count: int
+    battery_count: int  # of those that the agent holds, or that the user lists
     buses: tuple[str, ...]  # those observed and counted
     coordinates: dict[str, tuple[float, float]]
 
@@ -37,6 +45,11 @@ class Feeder(Contents):
     def inverters(self) -> tuple[Plant, ...]:
         """The plants that the agent holds."""
         return self.plants[: self.inverter_count]
+
+    @property
+    def own_batteries(self) -> tuple[Battery, ...]:
+        """Those whose energy gridgym keeps."""
+        return tuple(battery for battery in self.batteries if not battery.is_autonomous)
 
     @property
     def units(self) -> tuple[Unit, ...]:
@@ -52,10 +65,13 @@ class Request(NamedTuple):
     """A bundled feeder's name or a .dss file's path, and how to load it. See `Circuit`."""
 
     source: str | Path
-    inverters: tuple[Inverter, ...] | None = None
+    inverters: tuple[Inverter, ...] | Rooftops | None = None
     buses: tuple[str, ...] | None = None
     is_frozen: bool = False
     takes_duty: bool = False
+    batteries: tuple[ListedBattery, ...] | None = None
+    holds_inverters: bool = True
+    holds_batteries: bool = False
 
 
 def load_feeder(request: Request) -> Feeder:
@@ -92,9 +108,13 @@ def _load_bundled(request: Request) -> Feeder:
 
 def _load_file(request: Request) -> Feeder:
     worker.prepare()
+    held = {
+        "PVSystem": request.holds_inverters and request.inverters is None,
+        "Storage": request.holds_batteries and request.batteries is None,
+    }
     circuit = Circuit(
         read_script(request.source),
-        held=frozenset(["PVSystem"] if request.inverters is None else []),
+        held=frozenset(kind for kind, is_held in held.items() if is_held),
         is_frozen=request.is_frozen,
         takes_duty=request.takes_duty,
     )
@@ -116,20 +136,29 @@ def _equip(contents: Contents, request: Request) -> Feeder:
                 f"{unit.element} is on a bus or phase with no voltage ({unit.bus!r}). "
                 "Mend its bus1, or disable it."
             )
-    added = place_inverters(request.inverters or (), nodes, services)
+    listed = request.inverters or ()
+    if isinstance(listed, Rooftops):
+        listed = tuple(listed.inverters(contents.loads, nodes, services))
+    added = place_inverters(listed, nodes, services)
+    stores = place_batteries(request.batteries or (), nodes, services)
     if contents.is_admittance:
         added = [dataclasses.replace(plant, limits=(1.0, 1.0)) for plant in added]
-    held = added or contents.plants
+    held = added or [plant for plant in contents.plants if not plant.is_autonomous]
+    held_stores = stores or (contents.batteries if request.holds_batteries else ())
     if request.buses is None:
-        wanted = load_buses | {plant.bus for plant in held}
+        wanted = load_buses | {unit.bus for unit in (*held, *held_stores)}
         watched = [bus for bus in nodes.by_bus if bus in wanted]
     else:
         watched = list(dict.fromkeys(find_bus(bus, nodes, services) for bus in request.buses))
-    fields: dict[str, Any] = vars(contents) | {"plants": (*added, *contents.plants)}
+    fields: dict[str, Any] = vars(contents) | {
+        "plants": (*added, *contents.plants),
+        "batteries": (*stores, *contents.batteries),
+    }
     return Feeder(
         **fields,
         services=services,
         inverter_count=len(held),
+        battery_count=len(held_stores),
         buses=tuple(watched),
         coordinates={bus.lower(): (x, y) for bus, x, y in contents.circuit.script.coordinates},
     )

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from gridgym.core.arrays import Complexes, Floats, Indices
 from gridgym.feeder.series import Series
 
+_BRANCH_KINDS = ("line.", "transformer.", "autotrans.")
 GROUND = 0
 LAST_PHASE = 3  # a bus's higher conductors are neutrals
 
@@ -102,6 +103,7 @@ class Element(NamedTuple):
     phases: int
     normal_a: float  # the rated current at its first terminal
     is_shunt: bool
+    softening: float = 1.0  # of a switch too stiff to solve, by which its stamps are scaled
 
 
 class Regulator(NamedTuple):
@@ -162,6 +164,11 @@ class Grid:
         for source in self.sources:
             np.add.at(current, source.nodes, source.current)
         return current
+
+    @cached_property
+    def branches(self) -> tuple[str, ...]:
+        """The full names of the lines and transformers."""
+        return tuple(name for name in self.elements if name.startswith(_BRANCH_KINDS))
 
     @cached_property
     def links(self) -> Indices:

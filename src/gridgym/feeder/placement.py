@@ -1,12 +1,14 @@
-"""Connecting the inverters that a user lists."""
+"""Connecting the inverters and batteries that a user lists."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from gridgym.core import validation
-from gridgym.feeder.equipment import Converter, Plant
+from gridgym.feeder.equipment import Battery, Converter, Loads, Plant, Store
 from gridgym.feeder.errors import FeederError
 from gridgym.feeder.network import LAST_PHASE, Nodes
 from gridgym.feeder.services import Services, ring
@@ -20,7 +22,7 @@ class Inverter:
 
     Args:
         bus: Where it is, with its phases if it should not take them all: "675" or "611.3".
-        kw: Its real power in full sun.
+        kw: Its real power in full sun. With 0 and a `kva`, it is a STATCOM.
         kva: Its rating, by default 1.2 × `kw`.
         name: The name of its action and agent, by default "PV" and the bus.
     """
@@ -30,22 +32,73 @@ class Inverter:
     kva: float | None = None
     name: str | None = None
 
-    @classmethod
-    def parse(cls, entry: object) -> "Inverter":
-        """Read a dict of the fields."""
-        if isinstance(entry, Inverter):
-            return entry
-        if not isinstance(entry, Mapping):
-            raise TypeError(f"An inverter is a dict with bus, kw and kva, not {entry!r}.")
-        return validation.from_arguments(cls, entry)
-
     def __post_init__(self) -> None:
-        if not isinstance(self.bus, str | int) or self.bus == "":
-            raise TypeError(f"An inverter needs a bus, such as '675' or '611.3', not {self.bus!r}.")
-        kw = validation.number(f"kw of the inverter at {self.bus}", self.kw, above=0)
+        _check_bus("An inverter", self.bus)
+        least = {"above": 0} if self.kva is None else {"at_least": 0}
+        kw = validation.number(f"kw of the inverter at {self.bus}", self.kw, **least)
         if self.kva is not None:
             validation.number(f"kva of the inverter at {self.bus}", self.kva, above=0)
         object.__setattr__(self, "kva", self.kva or _DEFAULT_KVA_PER_KW * kw)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rooftops:
+    """``inverters=`` as a dict: PV at a share of the load buses, sized by the rated load there.
+
+    The seed orders the buses, so that a larger share adds to a smaller one.
+    """
+
+    share: float | None = None
+    kw_per_load_kw: float = 1.0
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        validation.number("share of inverters", self.share, above=0, at_most=1)
+        validation.number("kw_per_load_kw", self.kw_per_load_kw, above=0)
+        validation.integer("seed of inverters", self.seed)
+
+    def inverters(self, loads: Loads, nodes: Nodes, services: Services) -> list[Inverter]:
+        kw, conductors = Counter[str](), defaultdict[str, set[int]](set)
+        for branch in loads.branches:
+            bus = nodes.bus(branch["nodes"].max())
+            own = {c for c, node in services.phases(bus).items() if node in branch["nodes"]}
+            if own:
+                kw[bus] += branch["share"] * loads.kva[branch["element"]].real
+                conductors[bus] |= own
+        buses = [bus for bus in nodes.by_bus if kw[bus] > 0]
+        count = max(1, round((self.share or 0) * len(buses)))
+        chosen = np.sort(np.random.default_rng(self.seed).permutation(len(buses))[:count])
+        return [
+            Inverter(
+                ".".join([bus, *map(str, sorted(conductors[bus]))]), self.kw_per_load_kw * kw[bus]
+            )
+            for bus in (buses[index] for index in chosen)
+        ]
+
+
+@dataclasses.dataclass(frozen=True)
+class ListedBattery:
+    """An entry of ``batteries=``. `efficiency` is that of each way, and `soc` that at the start."""
+
+    bus: str = ""
+    kw: float | None = None
+    kwh: float | None = None
+    name: str | None = None
+    efficiency: float = 0.95
+    soc: float = 0.5
+
+    def __post_init__(self) -> None:
+        _check_bus("A battery", self.bus)
+        whose = f"of the battery at {self.bus}"
+        validation.number(f"kw {whose}", self.kw, above=0)
+        validation.number(f"kwh {whose}", self.kwh, above=0)
+        validation.number(f"efficiency {whose}", self.efficiency, above=0, at_most=1)
+        validation.number(f"soc {whose}", self.soc, at_least=0, at_most=1)
+
+
+def _check_bus(device: str, bus: object) -> None:
+    if not isinstance(bus, str | int) or bus == "":
+        raise TypeError(f"{device} needs a bus, such as '675' or '611.3', not {bus!r}.")
 
 
 def place_inverters(inverters: Sequence[Inverter], nodes: Nodes, services: Services) -> list[Plant]:
@@ -58,23 +111,38 @@ def place_inverters(inverters: Sequence[Inverter], nodes: Nodes, services: Servi
             most_kw=float(inverter.kw or 0),
             converter=Converter(float(inverter.kva or 0)),
         )
-        for inverter, name in zip(inverters, _names(inverters), strict=True)
+        for inverter, name in zip(inverters, _names(inverters, "inverters", "PV"), strict=True)
     ]
 
 
-def _names(inverters: Sequence[Inverter]) -> list[str]:
-    """Name each inverter by its bus, adding its phases and then a count where it shares them."""
-    places = [str(inverter.bus).strip() for inverter in inverters]
+def place_batteries(
+    listed: Sequence[ListedBattery], nodes: Nodes, services: Services
+) -> list[Battery]:
+    """Connect each battery as an inverter would be."""
+    batteries = []
+    for entry, name in zip(listed, _names(listed, "batteries", ""), strict=True):
+        kw, kwh = float(entry.kw or 0), float(entry.kwh or 0)
+        store = Store(kwh, entry.soc * kwh, entry.efficiency, entry.efficiency)
+        place = _connection(entry.bus, nodes, services)
+        batteries.append(
+            Battery(**place, name=name, kw=kw, most_kw=kw, converter=Converter(kw), store=store)
+        )
+    return batteries
+
+
+def _names(entries: Sequence[Inverter | ListedBattery], kind: str, prefix: str) -> list[str]:
+    """Name each device by its bus, adding its phases and then a count where it shares them."""
+    places = [str(entry.bus).strip() for entry in entries]
     per_bus = Counter(place.partition(".")[0] for place in places)
     names, uses = [], Counter[str]()
-    for inverter, place in zip(inverters, places, strict=True):
+    for entry, place in zip(entries, places, strict=True):
         bus = place.partition(".")[0]
-        name = str(inverter.name or f"PV{bus if per_bus[bus] == 1 else place}")
+        name = str(entry.name or f"{prefix}{bus if per_bus[bus] == 1 else place}")
         uses[name] += 1
-        names.append(name if uses[name] == 1 or inverter.name else f"{name}_{uses[name]}")
+        names.append(name if uses[name] == 1 or entry.name else f"{name}_{uses[name]}")
     for name, count in Counter(names).items():
         if count > 1:
-            raise ValueError(f"{count} inverters are named {name!r}. Give each its own name.")
+            raise ValueError(f"{count} {kind} are named {name!r}. Give each its own name.")
     return names
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from gridgym.core import validation
 from gridgym.core.arrays import Floats, Indices
-from gridgym.profiles.resampling import MINUTES_PER_DAY, STEP_MINUTES, resample
+from gridgym.profiles.resampling import MINUTES_PER_DAY, resample
 
 _SLIVER_DAYS = 1e-4  # a step written to a few digits must not cost a whole day
 
@@ -52,7 +52,7 @@ class Series:
         repeated = np.resize(
             self.values, int(needed_days * MINUTES_PER_DAY / self.step_minutes) + 1
         )
-        means = resample(repeated, self.step_minutes * STEP_MINUTES / step_minutes)
+        means = resample(repeated, self.step_minutes, step_minutes)
         return np.resize(means[: needed_days * steps_per_day], days * steps_per_day)
 
     def _at(self, hours: Floats) -> Floats:

@@ -42,7 +42,7 @@ class AdaptedModel:
 
     What they cannot explain is carried as a bias on the voltages. The estimates' own uncertainty
     sets how far from the band's edges a prediction is kept. A row starts afresh when its
-    observation shows the first step of a day.
+    observation shows the first step of an episode.
     """
 
     def __init__(self, model: VoltVarModel, rows: int, user: str) -> None:
@@ -66,6 +66,7 @@ class AdaptedModel:
         self._spread_pu = np.zeros((rows, len(model.node_names)))
         self._sun = np.ones((rows, 1))  # today's, relative to the typical day's
         self._applied: deque[tuple[Reading, Floats]] = deque(maxlen=model.config.delay_steps + 1)
+        self._day, self._last_step = np.zeros(rows, np.intp), np.full(rows, -1)
         self._most_pv_share = [
             min(p.most_kw, p.kva) / (p.kw or 1.0) for p in model.feeder.inverters
         ]
@@ -76,11 +77,16 @@ class AdaptedModel:
         """Take in the observations of one step."""
         model = self.model
         self._reading = reading = model.read(observations)
-        fresh = reading.step == 0
+        was_last = self._last_step == model.calendar.steps_per_day - 1
+        self._day += was_last & (reading.step == 0)
+        fresh = (reading.step == 0) & ~(was_last & (self._day < model.config.episode_days))
+        self._day[fresh], self._last_step = 0, reading.step
         self._estimate[fresh], self._covariance[fresh] = 1.0, self._prior
         self._bias_pu[fresh] = self._surprise_squared[fresh] = self.last_actions[fresh] = 0.0
         self._first_pv_share[fresh], self._sun[fresh] = reading.pv_share[fresh], 1.0
-        typical = model.typical_pv_share[reading.step % model.horizon].max(axis=1, keepdims=True)
+        typical = model.typical_pv_share[reading.step % model.calendar.steps_per_day].max(
+            axis=1, keepdims=True
+        )
         seen = reading.pv_share.max(axis=1, keepdims=True)
         np.divide(seen, typical, out=self._sun, where=typical > 0.02)
         self._update(*self._measured_interval())
@@ -103,16 +109,20 @@ class AdaptedModel:
         return self._limits(Linearization(v_pu, loss_kw, limits.dv_pu, actions), pv_share, actions)
 
     def _limits(self, linear: Linearization, pv_share: Floats, actions: Floats) -> Limits:
-        phases = np.diff(self.model.channel_starts)
-        v_pu = linear.v_pu + self._bias_pu.repeat(phases, axis=1)
-        doubt_pu = np.sqrt(self._spread_pu**2 + self._surprise_squared.repeat(phases, axis=1))
+        v_pu = linear.v_pu + self._spread_out(self._bias_pu)
+        doubt_pu = np.sqrt(self._spread_pu**2 + self._spread_out(self._surprise_squared))
         margin_pu = _LEAST_MARGIN_PU + _MARGIN_DEVIATIONS * doubt_pu
         return voltage_limits(self.model, v_pu, linear.dv_pu, actions, pv_share, margin_pu)
+
+    def _spread_out(self, by_channel: Floats) -> Floats:
+        """Give each watched voltage the value of its channel, or 0 if it is not measured."""
+        channels = self.model.channel_of
+        return np.where(channels >= 0, by_channel[:, channels], 0.0)
 
     def _forecast(self, ahead: int) -> tuple[Floats, Floats]:
         """Return the inputs of an interval with no action, and its inverters' real power."""
         model, pv_share = self.model, self._reading.pv_share
-        step = (self._reading.step + ahead) % model.horizon
+        step = (self._reading.step + ahead) % model.calendar.steps_per_day
         if ahead:
             pv_share = np.minimum(self._sun * model.typical_pv_share[step], self._most_pv_share)
         return self._point(self._estimate, step, pv_share), pv_share
@@ -126,10 +136,13 @@ class AdaptedModel:
     def _measured_interval(self) -> tuple[Indices, Floats, Floats]:
         """Return the step, sun and actions that the observed voltages belong to."""
         step = self._reading.step - 1 - self.model.config.delay_steps
-        is_first = step[:, None] < 0  # the reset's own solution, with no vars
+        is_first = ((step < 0) & (self._day == 0))[
+            :, None
+        ]  # the reset's own solution, with no vars
         reading, actions = self._applied[0] if self._applied else (self._reading, self.last_actions)
         pv_share = np.where(is_first, self._first_pv_share, reading.pv_share)
-        return np.maximum(step, 0), pv_share, np.where(is_first, 0.0, actions)
+        step = np.where(is_first[:, 0], 0, step % self.model.calendar.steps_per_day)
+        return step, pv_share, np.where(is_first, 0.0, actions)
 
     def _update(self, step: Indices, pv_share: Floats, actions: Floats) -> None:
         model, simulator, size = self.model, self._simulator, self._estimate.shape[1]

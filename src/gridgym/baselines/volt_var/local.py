@@ -15,6 +15,10 @@ class Zero(Controller):
     env_arguments: ClassVar[Mapping[str, Any]] = {"local_control": None}
     model: VoltVarModel
 
+    @property
+    def idle_groups(self) -> tuple[str, ...]:
+        return tuple(group for group in self.model.layout.driven if group != "vars")
+
     def act(self, observations: Observations) -> Actions:
         needed = self.env_arguments["local_control"]
         if self.model.config.local_control != needed:
@@ -32,3 +36,7 @@ class Droop(Zero):
     """
 
     env_arguments: ClassVar[Mapping[str, Any]] = {"local_control": "ieee1547"}
+
+    @classmethod
+    def suits(cls, model: VoltVarModel) -> bool:
+        return bool(model.feeder.inverters)

@@ -1,18 +1,19 @@
 """Model-predictive control on the adapted nominal model."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from gridgym.baselines.base import Actions, Controller, Observations
+from gridgym.baselines.base import Actions, Observations
 from gridgym.baselines.volt_var.adaptation import AdaptedModel
 from gridgym.baselines.volt_var.optimization import Limits, minimize
+from gridgym.baselines.volt_var.planner import VarPlanner
 from gridgym.core import validation
 from gridgym.tasks.volt_var.model import VoltVarModel
 
 
-class MPC(Controller):
+class MPC(VarPlanner):
     """Plans the vars over a receding horizon, for the least loss within soft voltage limits.
 
     It sees the nominal model and the observations, and nothing else. Load is forecast as the
@@ -23,9 +24,6 @@ class MPC(Controller):
         horizon: How many intervals each plan covers.
         move_cost: The weight on changes of action, relative to the losses' own curvature.
     """
-
-    env_arguments: ClassVar[Mapping[str, Any]] = {"local_control": None}
-    model: VoltVarModel
 
     def __init__(self, model: VoltVarModel, horizon: int = 2, move_cost: float = 0.05) -> None:
         super().__init__(model)
@@ -57,7 +55,7 @@ class MPC(Controller):
         # The env gets float32, and the model has to learn from what the env got.
         actions = plan[:, : last.shape[1]].astype(np.float32).astype(float)
         adapted.record(actions)
-        return actions
+        return self._whole(actions)
 
 
 def _side_by_side(stages: Sequence[Limits]) -> Limits:

@@ -117,7 +117,7 @@ def loss_hessian(model: VoltVarModel) -> Floats:
     Losses are close to quadratic in the vars, so one matrix serves a whole day.
     """
     count, span = len(model.kva), 0.25
-    point = model.typical_inputs[[model.horizon // 2] * (count + 1)]
+    point = model.typical_inputs[[len(model.typical_inputs) // 2] * (count + 1)]
     actions = np.vstack([np.zeros(count), -span * np.eye(count)])
     slopes = Simulator(model, count + 1).linearize(point, actions).dloss_kw
     if not np.isfinite(slopes).all():

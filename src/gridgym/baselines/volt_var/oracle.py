@@ -1,17 +1,18 @@
 """The optimum of each interval on the true feeder."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
-from gridgym.baselines.base import Actions, Controller, Observations
+from gridgym.baselines.base import Actions, Observations
 from gridgym.baselines.volt_var.optimization import (
     loss_hessian,
     minimize,
     require_direct_control,
     voltage_limits,
 )
+from gridgym.baselines.volt_var.planner import VarPlanner
 from gridgym.core.arrays import Floats
 from gridgym.feeder.devices.groups import idle_inputs
 from gridgym.tasks.volt_var.model import VoltVarModel
@@ -23,7 +24,7 @@ _SETTLED_ACTION = 2e-3
 _MAX_PASSES = 10
 
 
-class Oracle(Controller):
+class Oracle(VarPlanner):
     """Least violation first, then least loss, by sequential quadratic programming on the AC model.
 
     It is privileged: ``reset(env.unwrapped.episode_parameters)`` shows it what the episode drew.
@@ -31,8 +32,6 @@ class Oracle(Controller):
     """
 
     privileged = True
-    env_arguments: ClassVar[Mapping[str, Any]] = {"local_control": None}
-    model: VoltVarModel
 
     def __init__(self, model: VoltVarModel) -> None:
         super().__init__(model)
@@ -46,8 +45,8 @@ class Oracle(Controller):
     def act(self, observations: Observations) -> Actions:
         model, reading = self.model, self.model.read(observations)
         day = self._day = self._day or _TrueDay(model, self._parameters, len(observations))
-        point = day.idle_inputs(int(reading.step[0]))
-        if not reading.step.any():
+        point = day.next_inputs()
+        if day.steps == 1:
             day.commit(point, np.zeros_like(day.actions))
 
         actions, moving = day.actions.copy(), np.arange(len(observations))
@@ -63,7 +62,7 @@ class Oracle(Controller):
             if not moving.size:
                 break
         day.commit(point, actions)
-        return actions
+        return self._whole(actions)
 
 
 class _TrueDay:
@@ -78,16 +77,17 @@ class _TrueDay:
             raise ValueError("The oracle needs reset(env.unwrapped.episode_parameters) first.")
         values = np.ones((rows, space.width))
         space.pin(parameters, values)
-        self._model, self._rows = model, rows
+        self._model, self._rows, self.steps = model, rows, 0
         self._devices = model.devices(model.calendar, rows)
         assign_days(self._devices, np.arange(rows), values)
         self.simulator = Simulator(model, rows)
         self.simulator.configure(values[:, FIRST_FACTOR:])
         self.actions: Actions = np.zeros((rows, len(model.kva)))
 
-    def idle_inputs(self, step: int) -> Floats:
+    def next_inputs(self) -> Floats:
         """Return each row's true inputs in the next interval, were there no action."""
         problem, actions = self._model.problem, len(self._model.action_names)
+        step, self.steps = self.steps, self.steps + 1
         return idle_inputs(self._devices, problem, actions, step % self._model.horizon)[
             : self._rows
         ]

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 
 from gridgym.baselines.volt_var.adaptation import AdaptedModel
 from gridgym.baselines.volt_var.optimization import minimize
+from gridgym.baselines.volt_var.planner import require_vars
 from gridgym.core.arrays import Floats
 from gridgym.tasks.volt_var.model import VoltVarModel
 
@@ -13,16 +14,19 @@ class Projector:
     """Follows a batch's episodes, and makes each step's actions safe."""
 
     def __init__(self, model: VoltVarModel, rows: int) -> None:
+        require_vars(model, "SafeAction")
+        self._vars = model.layout.driven["vars"]
         self._adapted = AdaptedModel(model, rows, "SafeAction")
 
-    def __call__(self, observations: NDArray[np.float32], wanted: Floats) -> NDArray[np.float32]:
-        """Return the actions nearest to `wanted`, among those of least predicted violation."""
+    def __call__(self, observations: NDArray[np.float32], whole: Floats) -> NDArray[np.float32]:
+        """Return `whole` with the nearest vars among those of least predicted violation."""
+        wanted, safe = whole[:, self._vars], whole.astype(np.float32)
         adapted, identity = self._adapted, np.eye(wanted.shape[1])
         adapted.observe(observations.astype(float))
         limits = adapted.predict(adapted.last_actions).limits
         actions = minimize(identity, -wanted, limits, fallback=adapted.last_actions)
         # A long move outruns the linearisation, so it is checked on the AC model and redone.
         actions = minimize(identity, -wanted, adapted.recentre(limits, actions), fallback=actions)
-        safe = actions.astype(np.float32)
-        adapted.record(safe.astype(float))
+        safe[:, self._vars] = actions
+        adapted.record(safe[:, self._vars].astype(float))
         return safe

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gridgym.core.arrays import Floats, Indices
 from gridgym.core.compiled import inline
+from gridgym.core.layout import Layout
 from gridgym.core.records import record_type
 from gridgym.feeder.devices.converter import own_output, var_share
 from gridgym.feeder.devices.schedule import Schedule, timed
@@ -42,18 +43,22 @@ class Batteries(NamedTuple):
 
     units: NDArray[np.void]
     slots: NDArray[np.uint32]  # (branches, 2)
+    held: int  # so many, from the first, are the agent's
+    first_action: int
     states: NDArray[np.void]  # (rows, units)
 
     @classmethod
-    def build(cls, problem: Problem, slots: Indices, rows: int) -> Self:
-        feeder, units, pairs = problem.feeder, [], list[tuple[int, int]]()
+    def build(cls, problem: Problem, layout: Layout, slots: Indices, rows: int) -> Self:
+        feeder, units, pairs = problem.feeder, list[_Settings](), list[tuple[int, int]]()
+        held = feeder.battery_count if "batteries" in layout.driven else 0
         for index, battery in enumerate(feeder.batteries, start=len(feeder.plants)):
             if battery.is_autonomous:
                 continue
+            converter = Converter(battery.kva) if len(units) < held else battery.converter
             pairs += battery.node_pairs(feeder.nodes)
             units.append(
                 _Settings(
-                    battery.converter,
+                    converter,
                     battery.store,
                     battery.dispatch,
                     battery.kw,
@@ -70,6 +75,8 @@ class Batteries(NamedTuple):
         return cls(
             np.array(units, record_type(_Settings)),
             slots[np.array(pairs, np.intp).reshape(-1, 2)].astype(np.uint32),
+            held,
+            layout.first_action("batteries"),
             np.zeros((rows, len(units)), _STATE),
         )
 
@@ -82,11 +89,17 @@ def start(batteries: Batteries, row: int) -> None:
 
 
 @inline
-def apply(batteries: Batteries, schedule: Schedule, row: int, inputs: Floats, lane: int) -> None:
+def apply(
+    batteries: Batteries, schedule: Schedule, row: int, actions: Floats, inputs: Floats, lane: int
+) -> None:
     """Set a row's power, within what each battery's energy allows for the whole interval."""
     for index, unit in enumerate(batteries.units):
         state, store = batteries.states[row, index], unit.store
-        kw = _dispatched_kw(unit, state, timed(schedule, row, unit.level), schedule, row)
+        if index < batteries.held:
+            kw = actions[batteries.first_action + index] * unit.kw
+            state.mode = np.sign(kw)
+        else:
+            kw = _dispatched_kw(unit, state, timed(schedule, row, unit.level), schedule, row)
         above_kwh, below_kwh = state.kwh - store.reserve_kwh, store.kwh - state.kwh
         if (above_kwh if state.mode == _DISCHARGING else below_kwh) <= _HAIR * store.kwh:
             state.mode = _IDLING

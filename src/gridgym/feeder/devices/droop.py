@@ -17,7 +17,7 @@ from gridgym.core.lane_math import clip, mark_where, maximum, minimum, store_whe
 from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, sqrt, store
 from gridgym.feeder.devices import voltmeters
 from gridgym.feeder.devices.converter import room
-from gridgym.feeder.devices.inverters import Inverters
+from gridgym.feeder.devices.inverters import Inverters, asked_kvar
 from gridgym.feeder.powerflow.engine import Flow
 from gridgym.feeder.powerflow.problem import Problem
 from gridgym.feeder.services import Voltmeters
@@ -70,7 +70,7 @@ def apply(
         unit, offer = inverters.units[index], inverters.offers[row, index]
         kw, kva = inputs[unit.kw_input, lane], unit.converter.kva
         own[_KW, lane], own[_LOW, lane], own[_HIGH, lane] = kw, offer.low_kvar, offer.high_kvar
-        own[_OFFSET, lane] = actions[inverters.first_action + index] * kva
+        own[_OFFSET, lane] = asked_kvar(inverters, index, actions)
         if starting:
             own[_ANSWER, lane] = 0.0
         low, high = max(offer.low_kvar, -room(kva, kw)), min(offer.high_kvar, room(kva, kw))

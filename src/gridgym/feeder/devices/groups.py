@@ -11,7 +11,7 @@ from gridgym.core.lanes import LANES
 from gridgym.core.layout import Layout
 from gridgym.core.reference import by_reference
 from gridgym.feeder.calendar import Calendar
-from gridgym.feeder.devices import batteries, droop, inverters, schedule
+from gridgym.feeder.devices import batteries, droop, inverters, schedule, switchgear
 from gridgym.feeder.powerflow.problem import Problem
 
 
@@ -21,6 +21,7 @@ class Devices(NamedTuple):
     schedule: schedule.Schedule
     inverters: inverters.Inverters
     batteries: batteries.Batteries
+    switchgear: switchgear.Switchgear
     droop: droop.StandardDroop
 
     @classmethod
@@ -31,14 +32,16 @@ class Devices(NamedTuple):
         layout: Layout,
         slots: Indices,
         rows: int,
+        tap_steps: int = 1,
         has_droop: bool = False,
     ) -> Self:
         """Return them by reference, for an engine with these slots."""
-        rows, first = lanes.block_count(rows) * LANES, layout.driven["vars"].start
+        rows = lanes.block_count(rows) * LANES
         devices = cls(
             schedule.Schedule.build(problem, calendar, rows),
-            inverters.Inverters.build(problem, calendar.solar_shapes, first, rows, has_droop),
-            batteries.Batteries.build(problem, slots, rows),
+            inverters.Inverters.build(problem, calendar.solar_shapes, layout, rows, has_droop),
+            batteries.Batteries.build(problem, layout, slots, rows),
+            switchgear.Switchgear.build(problem, layout, tap_steps),
             droop.StandardDroop.build(problem, slots, rows, has_droop),
         )
         return by_reference(devices)
@@ -53,12 +56,15 @@ def start(devices: Devices, row: int) -> None:
 
 
 @inline
-def apply(devices: Devices, row: int, actions: Floats, inputs: Floats, starting: bool) -> None:
-    """Set the inputs of a row's coming interval, in its block's `inputs`."""
+def apply(
+    devices: Devices, row: int, actions: Floats, inputs: Floats, positions: Floats, starting: bool
+) -> None:
+    """Set up a row's coming interval, in its block's `inputs` and `positions`."""
     lane = row % LANES
     schedule.apply(devices.schedule, row, inputs, lane)
     inverters.apply(devices.inverters, row, actions, inputs, lane)
-    batteries.apply(devices.batteries, devices.schedule, row, inputs, lane)
+    batteries.apply(devices.batteries, devices.schedule, row, actions, inputs, lane)
+    switchgear.apply(devices.switchgear, actions, positions, lane)
     if devices.droop.on:
         droop.apply(devices.droop, devices.inverters, row, actions, inputs, starting)
 
@@ -91,4 +97,5 @@ def _run_idle(
             start(devices, row)
         else:
             advance(devices, row, step, no_v_pu)
-        apply(devices, row, actions, inputs[row // LANES], step == 0)
+        own = inputs[row // LANES]
+        apply(devices, row, actions, own, own[:0], step == 0)  # with no action, nothing moves

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from gridgym.core.arrays import Floats, Indices
 from gridgym.core.compiled import inline, kernel
+from gridgym.core.layout import Layout
 from gridgym.core.records import record_type
 from gridgym.feeder.devices.converter import own_output, room, var_limits, var_share
 from gridgym.feeder.devices.schedule import Schedule, sun, timed
@@ -32,7 +33,11 @@ class _Settings(NamedTuple):
 
 
 _OFFER = np.dtype(
-    [("kw", float), ("kvar", float), ("low_kvar", float), ("high_kvar", float), ("is_on", bool)],
+    [
+        *((name, float) for name in ("kw", "kvar", "low_kvar", "high_kvar")),
+        ("last_kw", float),  # what was on offer in the interval last applied
+        ("is_on", bool),
+    ],
     align=True,
 )
 
@@ -43,7 +48,8 @@ class Inverters(NamedTuple):
     units: NDArray[np.void]
     curves: Floats  # (points, 2) of efficiency
     held: int  # so many, from the first, are the agent's
-    first_action: int
+    first_vars: int  # among the actions, or −1
+    first_curtailment: int
     offers: NDArray[np.void]  # (rows, units)
 
     @classmethod
@@ -51,7 +57,7 @@ class Inverters(NamedTuple):
         cls,
         problem: Problem,
         shapes: Indices,
-        first_action: int,
+        layout: Layout,
         rows: int,
         has_droop: bool = False,
     ) -> Self:
@@ -85,7 +91,8 @@ class Inverters(NamedTuple):
             np.array(units, record_type(_Settings)),
             np.array(points, float).reshape(-1, 2),
             feeder.inverter_count,
-            first_action,
+            layout.first_action("vars"),
+            layout.first_action("curtailment"),
             np.zeros((rows, len(units)), _OFFER),
         )
 
@@ -130,12 +137,33 @@ def apply(inverters: Inverters, row: int, actions: Floats, inputs: Floats, lane:
     """Set a row's real and reactive power. An action adds to the inverter's own vars."""
     for index, unit in enumerate(inverters.units):
         offer = inverters.offers[row, index]
-        kvar = offer.kvar
+        kw, kvar, offer.last_kw = offer.kw, offer.kvar, offer.kw
         if index < inverters.held:
-            low, high = _within_rating(unit, offer.kw, offer.low_kvar, offer.high_kvar)
-            kvar += actions[inverters.first_action + index] * unit.converter.kva
-            kvar = min(high, max(low, kvar))
-        inputs[unit.kw_input, lane], inputs[unit.kvar_input, lane] = offer.kw, kvar
+            if (
+                inverters.first_curtailment >= 0
+                and actions[inverters.first_curtailment + index] > 0
+            ):
+                kw, kvar = _curtailed(unit, offer, actions[inverters.first_curtailment + index])
+            low, high = _within_rating(unit, kw, offer.low_kvar, offer.high_kvar)
+            kvar = min(high, max(low, kvar + asked_kvar(inverters, index, actions)))
+        inputs[unit.kw_input, lane], inputs[unit.kvar_input, lane] = kw, kvar
+
+
+@inline
+def _curtailed(unit: Any, offer: Any, given_up: float) -> tuple[float, float]:
+    """Return an inverter's own output with less power, at which it may have fewer vars too."""
+    kw = (1 - given_up) * offer.kw
+    share = var_share(unit.converter, kw) if offer.is_on or unit.has_vars_when_off else 0.0
+    offer.low_kvar, offer.high_kvar = var_limits(unit.converter, share)
+    return own_output(unit.converter, kw, share)
+
+
+@inline
+def asked_kvar(inverters: Inverters, index: int, actions: Floats) -> float:
+    """Return the vars that the agent asks of an inverter."""
+    if inverters.first_vars < 0:
+        return 0.0
+    return float(actions[inverters.first_vars + index] * inverters.units[index].converter.kva)
 
 
 @inline

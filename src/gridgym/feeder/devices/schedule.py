@@ -14,10 +14,13 @@ _EPISODE = np.dtype(
     [
         ("solar_scale", float),
         ("load_scale", float),
-        ("day", np.intp),
-        ("interval", np.uintp),  # the coming one, within its day; the rest is of that one too
+        ("day", np.intp),  # of the coming interval, as are those that follow
+        ("interval", np.uintp),
         ("hour", float),
+        ("clock_day", np.intp),  # which only rises, and tells the timetable's day by its remainder
         *((table, np.uintp) for table in ("solar_day", "load_day", "timetable_day")),
+        ("last_day", np.intp),  # of the interval last applied
+        ("last_interval", np.uintp),
     ]
 )
 
@@ -28,7 +31,8 @@ class Schedule(NamedTuple):
     solar: Floats
     load: Floats
     timetable: Floats
-    days: NDArray[np.int64]  # (days, 3) each day's row in those three
+    days: NDArray[np.int64]  # (days, 4) each day's row in those three, and the day after it
+    horizon: int
     first_load: int  # among the power flow's inputs
     first_timed: int
     step_h: float
@@ -40,7 +44,8 @@ class Schedule(NamedTuple):
             np.atleast_3d(calendar.days.solar),
             calendar.days.load,
             calendar.timetable,
-            np.column_stack([calendar.days.pairs, calendar.timetable_days]),
+            np.column_stack([calendar.days.pairs, calendar.timetable_days, calendar.following]),
+            calendar.horizon,
             problem.inputs["load"].start,
             problem.inputs["timetable"].start,
             problem.step_minutes / 60,
@@ -50,19 +55,23 @@ class Schedule(NamedTuple):
 
 @inline
 def advance(schedule: Schedule, row: int, step: int) -> None:
-    """Move a row on to the interval `step`. After the last comes the first again."""
-    now = schedule.episodes[row]
-    now.interval = step if step < schedule.load.shape[1] else 0
-    day = schedule.days[now.day]
-    now.solar_day, now.load_day, now.timetable_day = day[0], day[1], day[2]
-    now.hour = 24 * day[2] + (step + 1) * schedule.step_h
+    """Move a row on to the interval `step`. After the episode's last, its day begins again."""
+    now, cycle = schedule.episodes[row], len(schedule.timetable)
+    now.interval += 1
+    if step == 0 or now.interval == schedule.load.shape[1]:
+        if 0 < step < schedule.horizon:
+            now.day = schedule.days[now.day, 3]
+        day, earliest = schedule.days[now.day], now.clock_day + 1 if step else 0
+        now.solar_day, now.load_day, now.timetable_day, now.interval = day[0], day[1], day[2], 0
+        now.clock_day = earliest + (day[2] - earliest) % cycle
+    now.hour = 24 * now.clock_day + (now.interval + 1.0) * schedule.step_h
 
 
 @inline
 def apply(schedule: Schedule, row: int, inputs: Floats, lane: int) -> None:
     """Set a row's hour and multipliers."""
     now = schedule.episodes[row]
-    inputs[HOUR, lane] = now.hour
+    inputs[HOUR, lane], now.last_day, now.last_interval = now.hour, now.day, now.interval
     for shape in range(schedule.load.shape[2]):
         multiplier = schedule.load[now.load_day, now.interval, shape]
         inputs[schedule.first_load + shape, lane] = now.load_scale * multiplier

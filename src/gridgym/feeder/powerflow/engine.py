@@ -19,11 +19,13 @@ class Flow(NamedTuple):
     """A batch's inputs and solutions, laid out in lanes. Rows are padded to whole blocks."""
 
     pending: Mask  # (rows,) those to solve; the others are left as they are
+    factors: Floats  # (blocks, factors, LANES) of lines and capacitors, as of the last reset
     inputs: Floats  # (blocks, inputs, LANES)
     positions: Floats  # (blocks, positions, LANES) which controls change, and callers may
     v_pu: Floats  # (blocks, slots, 2, LANES)
     loss_kw: Floats  # (rows,) all that the network dissipates
     load_kw: Floats  # (rows,)
+    head_kva: Floats  # (blocks, 2, LANES) that the sources give
     converged: Mask  # (rows,) where false, the other results mean nothing
     restless: Mask  # (rows,) the controls would go on, given another round
     hunting: Mask  # (rows,) the controls were stopped
@@ -55,16 +57,19 @@ class Engine(abc.ABC):
         blocks = lanes.block_count(rows)
         self.flow = Flow(
             pending=np.zeros(blocks * LANES, bool),
+            factors=lanes.zeros(blocks, problem.feeder.grid.factor_count),
             inputs=lanes.zeros(blocks, problem.input_count),
             positions=lanes.zeros(blocks, len(problem.feeder.grid.first_positions)),
             v_pu=lanes.zeros(blocks, int(slots.max()) + 1, 2),
             loss_kw=np.zeros(blocks * LANES),
             load_kw=np.zeros(blocks * LANES),
+            head_kva=lanes.zeros(blocks, 2),
             converged=np.zeros(blocks * LANES, bool),
             restless=np.zeros(blocks * LANES, bool),
             hunting=np.zeros(blocks * LANES, bool),
             rounds=problem.feeder.control_rounds if problem.controls or problem.uncovered else 0,
         )
+        self.flow.factors[:] = 1.0
         self.flow.inputs[:] = problem.base_inputs[:, None]
         self.flow.positions[:] = problem.feeder.grid.first_positions[:, None]
         self._shared_flow = by_reference(self.flow)
@@ -94,6 +99,11 @@ class Engine(abc.ABC):
         """Return the last inputs, (rows, inputs)."""
         return self.flow.inputs[self._block, :, self._lane]
 
+    def head_kva(self) -> Complexes:
+        """Return the power that the sources give, (rows,)."""
+        kw, kvar = self.flow.head_kva[self._block, :, self._lane].T
+        return np.asarray(kw + 1j * kvar)
+
     def positions(self) -> Floats:
         """Return where the taps and steps are, (rows, positions)."""
         return self.flow.positions[self._block, :, self._lane]
@@ -110,8 +120,9 @@ class Engine(abc.ABC):
 
     def snapshot(self) -> Self:
         """Return a twin to read the last solutions from, which later ones leave as it is."""
-        twin = copy.copy(self)
-        twin.flow = copy.deepcopy(self.flow)
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self))
+        twin.flow = Flow._make(map(copy.copy, self.flow))
         return twin
 
     def close(self) -> None:  # noqa: B027

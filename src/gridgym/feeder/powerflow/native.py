@@ -37,7 +37,7 @@ class NativeEngine(Engine):
         self.solver = solver.Solver(
             plan,
             Controls.build(problem, slots, rows, workers),
-            factors=lanes.zeros(blocks, factors),
+            factors=self.flow.factors,
             matrix=lanes.zeros(blocks, entries, 2),
             tail=lanes.zeros(blocks, tail_entries, 2),
             positions=self.flow.positions.copy(),
@@ -49,7 +49,7 @@ class NativeEngine(Engine):
             currents=lanes.zeros(workers, plan.size + 1, 2),
             drawn=lanes.zeros(workers, len(plan.branches), 2),
         )
-        self.solver.factors[:] = self.solver.multipliers[:] = 1.0
+        self.solver.multipliers[:] = 1.0
         self._shared_solver = by_reference(self.solver)
         self._restart = self.bind(solver.restart)
         self._solves = {rounds: self.bind(solver.solve, rounds) for rounds in (0, self.flow.rounds)}

@@ -41,6 +41,7 @@ class OpenDSSEngine(Engine):
 
     def reset(self, rows: Indices, factors: Floats) -> None:
         self.place(rows, self.problem.feeder.grid.first_positions)
+        self.flow.factors[rows // LANES, :, rows % LANES] = factors
         for row in rows.tolist():
             self._orders[row] = []
         pairs = zip(rows.tolist(), factors.copy(), strict=True)
@@ -69,6 +70,7 @@ class OpenDSSEngine(Engine):
             row = first + lane
             flow.v_pu[block, :, :, lane], flow.positions[block, :, lane] = outcome[:2]
             flow.loss_kw[row], flow.load_kw[row] = outcome.loss_kw, outcome.load_kw
+            flow.head_kva[block, :, lane] = outcome.head_kva
             flow.converged[row] = outcome.converged
             flow.restless[row], flow.hunting[row] = outcome.is_restless, outcome.is_hunting
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from gridgym.core.arrays import Complexes, Floats, Indices
 from gridgym.core.compiled import inline
 from gridgym.core.elimination import Elimination
+from gridgym.core.lanes import load, store, where
 from gridgym.feeder.circuit import TOLERANCE_PU
 from gridgym.feeder.network import STAMP, Branches, Stamps, without_ground
 from gridgym.feeder.powerflow import load_laws
@@ -184,6 +185,16 @@ def moving_terms(stamps: Stamps, places: Indices) -> NDArray[np.void]:
     for field in ("factor", "power", "movers", "y"):
         terms[field] = stamps[field]
     return terms
+
+
+@inline
+def set_multipliers(movers: NDArray[np.void], positions: Floats, multipliers: Floats) -> None:
+    """Work out each mover of a block, but for the first, which stays 1."""
+    for index in range(1, len(movers)):
+        mover = movers[index]
+        position = load(positions, mover.position)
+        is_on = where(position > mover.value, 1.0, 0.0)
+        store(multipliers, index, mover.value / position if mover.is_tap else is_on)
 
 
 @inline

@@ -114,8 +114,10 @@ class Problem:
     @cached_property
     def control_names(self) -> tuple[str, ...]:
         """All the file's controls that act."""
-        overruled = {c.name for c in self.feeder.controls if c.position in self.steered}
-        return tuple(name for name in self.feeder.control_names if name not in overruled)
+        moved = self.feeder.moved_positions
+        return tuple(
+            name for name in self.feeder.control_names if moved.get(name) not in self.steered
+        )
 
     @property
     def uncovered(self) -> tuple[str, ...]:

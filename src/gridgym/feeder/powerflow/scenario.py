@@ -26,6 +26,7 @@ class Outcome(NamedTuple):
     positions: Floats
     loss_kw: float
     load_kw: float
+    head_kva: Floats  # kW and kvar
     converged: bool
     is_restless: bool
     is_hunting: bool
@@ -130,7 +131,10 @@ class Scenario:
         self._at = self._positions.read() if end_round else positions
         kw = np.asarray(self._dss.Circuit.AllElementLosses())[::2]
         powers = float(kw[self._is_network].sum()), float(kw[self._is_load].sum())
-        return Outcome(self._v_pu(), self._at, *powers, converged, is_restless, is_hunting)
+        head_kva = -np.asarray(self._dss.Circuit.TotalPower())
+        return Outcome(
+            self._v_pu(), self._at, *powers, head_kva, converged, is_restless, is_hunting
+        )
 
     def _solve(self, inputs: Floats) -> bool:
         if self._dss.Solution.SystemYChanged():

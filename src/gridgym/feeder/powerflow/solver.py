@@ -25,13 +25,12 @@ from gridgym.core.lanes import (
     splat,
     sqrt,
     store,
-    where,
 )
 from gridgym.feeder.circuit import MAX_ITERATIONS
 from gridgym.feeder.powerflow.controls import Controls, act
 from gridgym.feeder.powerflow.engine import Flow
 from gridgym.feeder.powerflow.load_laws import gains
-from gridgym.feeder.powerflow.plan import Plan, admittance_of
+from gridgym.feeder.powerflow.plan import Plan, admittance_of, set_multipliers
 
 _CYCLE = 4  # iterations, which divide MAX_ITERATIONS
 _SAME_CHANGE = 1e-4
@@ -125,7 +124,9 @@ def _solve_block(
 
     load_kw = _power(plan, v_pu, drawn, folded, ZERO, plan.loads)
     generated_kw = -_power(plan, v_pu, drawn, folded, plan.loads, len(plan.branches))
-    loss_kw = _source_power(plan, flow.inputs[block], v_pu) + generated_kw - load_kw
+    head_kva = _source_power(plan, flow.inputs[block], v_pu)
+    loss_kw = real(head_kva) + generated_kw - load_kw
+    store_where(pending, flow.head_kva, block, plan.power_scale * head_kva)
     store_where(pending, flow.load_kw, block, plan.power_scale * load_kw)
     store_where(pending, flow.loss_kw, block, plan.power_scale * loss_kw)
     is_sound = load(flow.converged, block) & (abs(loss_kw) < np.inf)
@@ -219,11 +220,7 @@ def _factorise_tail(solver: Solver, block: int) -> None:
     """Finish the factorisation at the solver's positions."""
     plan, matrix, tail = solver.plan, solver.matrix[block], solver.tail[block]
     positions, multipliers = solver.positions[block], solver.multipliers[block]
-    for index in range(1, len(plan.movers)):
-        mover = plan.movers[index]
-        position = load(positions, mover.position)
-        is_on = where(position > mover.value, 1.0, 0.0)
-        store(multipliers, index, mover.value / position if mover.is_tap else is_on)
+    set_multipliers(plan.movers, positions, multipliers)
     for index in range(len(tail)):
         store(matrix, _tail_entry(plan, index), load(tail, index))
     for term in plan.moving_terms:
@@ -354,9 +351,9 @@ def _power(plan: Plan, v_pu: Floats, drawn: Floats, folded: Floats, first: int, 
 
 @inline
 def _source_power(plan: Plan, inputs: Floats, v_pu: Floats) -> Lanes:
-    total_kw = splat(0.0)
+    total_kva = splat(0j)
     for feed in plan.feeds:
-        total_kw += dot(load(v_pu, feed.slot), load(inputs, feed.input) * feed.current)
+        total_kva += load(v_pu, feed.slot) * conj(load(inputs, feed.input) * feed.current)
     for term in plan.source_terms:
-        total_kw -= dot(load(v_pu, term.slots[0]), load(v_pu, term.slots[1]) * term.y)
-    return total_kw
+        total_kva -= load(v_pu, term.slots[0]) * conj(load(v_pu, term.slots[1]) * term.y)
+    return total_kva

@@ -10,7 +10,7 @@ from gridgym.feeder.equipment import Battery, Control, Loads, Plant
 from gridgym.feeder.errors import FeederWarning
 from gridgym.feeder.network import Grid, Nodes
 from gridgym.feeder.reading.bases import read_nodes
-from gridgym.feeder.reading.controls import read_controls, reversed_regulators
+from gridgym.feeder.reading.controls import moved_positions, read_controls, reversed_regulators
 from gridgym.feeder.reading.coverage import refuse_outages, uncovered_elements
 from gridgym.feeder.reading.grid import read_grid
 from gridgym.feeder.reading.loads import read_generators, read_loads
@@ -31,6 +31,7 @@ class Contents:
     batteries: tuple[Battery, ...]
     controls: tuple[Control, ...]  # those that the native engine can run
     control_names: tuple[str, ...]  # of all that act
+    moved_positions: dict[str, int]  # by the control that moves each
     control_rounds: int
     uncovered: tuple[str, ...]  # what only OpenDSS can solve, controls aside
     shape_days: int  # the most that any shape has, but for those of loads and PV
@@ -82,6 +83,7 @@ def _read(built: Built) -> Contents:
         tuple(batteries),
         tuple(controls),
         tuple(built.controls),
+        moved_positions(built),
         built.rounds,
         tuple(uncovered),
         shape_days,

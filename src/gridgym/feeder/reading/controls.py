@@ -43,6 +43,20 @@ def read_controls(
     return [control for control in controls if control]
 
 
+def moved_positions(built: Built) -> dict[str, int]:
+    """Return the position that each RegControl and CapControl moves."""
+    dss, read, positions = built.dss, Properties(built.dss), built.positions
+    places: list[object] = [*positions.windings, *positions.capacitors]
+    moved: dict[str, object] = {}
+    for name in built.controls:
+        dss.Circuit.SetActiveElement(name)
+        if name.startswith("RegControl."):
+            moved[name] = read.word("transformer"), int(read.number("tapwinding"))
+        elif name.startswith("CapControl."):
+            moved[name] = read.word("capacitor")
+    return {name: places.index(place) for name, place in moved.items() if place in places}
+
+
 def _tap_control(
     built: Built, name: str, nodes: Nodes, grid: Grid, in_reverse: bool
 ) -> Control | None:

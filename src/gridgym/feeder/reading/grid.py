@@ -126,6 +126,8 @@ class _GridReader:
         elif kind == "capacitor" and capacitor_rating(dss):
             parts = [_Part(y, factor, 1)]
             self._capacitors.append(name)
+        if kind == "line":
+            self._elements[full_name] = element._replace(softening=self._softening(y))
         self._parts[full_name] = parts
 
     def _read_source(self, shapes: Shapes) -> tuple[Element, _Part, Source]:

@@ -1,19 +1,23 @@
 """The arguments of the Volt-VAR envs."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from gridgym.core import validation
 from gridgym.feeder.model import Request
-from gridgym.feeder.placement import Inverter
+from gridgym.feeder.placement import Inverter, ListedBattery, Rooftops
 from gridgym.feeder.powerflow.backends import BACKENDS
 from gridgym.profiles import STEPS_PER_DAY
+from gridgym.profiles.resampling import MINUTES_PER_DAY
 
+GROUPS = ("vars", "curtailment", "batteries", "taps", "capacitors")
 SOUND_PU = (0.5, 1.5)
 """A power flow with a watched voltage outside this range has collapsed, and counts as failed."""
+_MOST_DAYS = 366
+_WEIGHTS = {"alpha": 10.0, "beta": 1.0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,16 +25,26 @@ class VoltVarConfig:
     """`gridgym.envs.volt_var.VoltVarEnv` describes each field."""
 
     feeder: str | os.PathLike[str] = ""
-    inverters: tuple[Inverter, ...] | None = None
+    inverters: tuple[Inverter, ...] | Rooftops | None = None
+    batteries: tuple[ListedBattery, ...] | None = None
     buses: tuple[str, ...] | None = None
+    sensors: tuple[str, ...] | None = None
+    actions: tuple[str, ...] = ("vars",)
+    tap_steps: int = 1
+    observations: tuple[str, ...] = ("v_pu", "pv_share", "time_of_day")
+    forecast_steps: int = 4
+    reward: Mapping[str, float] | Callable[[Any], Any] | str | None = None
+    price: Any = None
+    step_minutes: int = 15
+    episode_days: int = 1
     controls: str = "active"
     solar: Any = "auto"
     load: Any = "auto"
     split: str = "all"
     backend: str = "auto"
     local_control: str | None = None
-    alpha: float = 10.0
-    beta: float = 1.0
+    alpha: float = _WEIGHTS["alpha"]
+    beta: float = _WEIGHTS["beta"]
     v_min_pu: float = 0.95
     v_max_pu: float = 1.05
     per_phase: bool = False
@@ -43,11 +57,18 @@ class VoltVarConfig:
                 "feeder must be the path of a .dss file, or 'ieee13', 'ieee34' or 'ieee123'; "
                 f"got {self.feeder!r}."
             )
-        if self.inverters is not None:
-            entries = _entries("inverters", self.inverters)
-            object.__setattr__(self, "inverters", tuple(map(Inverter.parse, entries)))
-        if self.buses is not None:
-            object.__setattr__(self, "buses", tuple(map(str, _entries("buses", self.buses))))
+        self._read_lists()
+        for group in self.actions:
+            validation.choice("group of actions", group, GROUPS)
+        validation.integer("tap_steps", self.tap_steps, at_least=1, at_most=1000)
+        validation.integer("episode_days", self.episode_days, at_least=1, at_most=_MOST_DAYS)
+        if MINUTES_PER_DAY % validation.integer("step_minutes", self.step_minutes, at_least=1):
+            raise ValueError(
+                f"step_minutes must divide a day's 1,440, and {self.step_minutes} does not."
+            )
+        validation.integer("forecast_steps", self.forecast_steps, at_least=1)
+        if self.reward is not None and {"alpha": self.alpha, "beta": self.beta} != _WEIGHTS:
+            raise ValueError("Give either reward, or alpha and beta: reward replaces them.")
         validation.choice("controls", self.controls, ("active", "frozen"))
         validation.choice("backend", self.backend, BACKENDS)
         if self.local_control is not None:
@@ -64,11 +85,40 @@ class VoltVarConfig:
         validation.number("voltage_noise_pu", self.voltage_noise_pu, at_least=0, at_most=0.1)
         validation.integer("delay_steps", self.delay_steps, at_most=STEPS_PER_DAY)
 
+    def _read_lists(self) -> None:
+        def keep(name: str, value: object) -> None:
+            object.__setattr__(self, name, value)
+
+        if isinstance(self.inverters, Mapping) and "bus" not in self.inverters:
+            keep("inverters", validation.from_arguments(Rooftops, self.inverters))
+        for name, kind in (("inverters", Inverter), ("batteries", ListedBattery)):
+            if not isinstance(given := getattr(self, name), Rooftops | None):
+                keep(name, tuple(_device(name, kind, entry) for entry in _entries(name, given)))
+        for name in ("buses", "sensors", "actions", "observations"):
+            if (given := getattr(self, name)) is not None or name in ("actions", "observations"):
+                keep(name, tuple(dict.fromkeys(map(str, _entries(name, given)))))
+
     @property
     def feeder_request(self) -> Request:
-        source = self.feeder if isinstance(self.feeder, str) else Path(self.feeder)
-        takes_duty = isinstance(self.load, str) and self.load == "feeder"
-        return Request(source, self.inverters, self.buses, self.controls == "frozen", takes_duty)
+        moves_inverters = {"vars", "curtailment"}.intersection(self.actions) or self.local_control
+        return Request(
+            self.feeder if isinstance(self.feeder, str) else Path(self.feeder),
+            self.inverters,
+            self.buses,
+            is_frozen=self.controls == "frozen",
+            takes_duty=isinstance(self.load, str) and self.load == "feeder",
+            batteries=self.batteries,
+            holds_inverters=bool(moves_inverters),
+            holds_batteries="batteries" in self.actions,
+        )
+
+
+def _device(argument: str, kind: type, entry: object) -> object:
+    if isinstance(entry, kind):
+        return entry
+    if not isinstance(entry, Mapping):
+        raise TypeError(f"Each of {argument} is a dict with bus, kw and more, not {entry!r}.")
+    return validation.from_arguments(kind, entry)
 
 
 def _entries(name: str, value: Any) -> list[Any]:

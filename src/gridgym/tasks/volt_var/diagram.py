@@ -17,7 +17,7 @@ from gridgym.core.arrays import Complexes, Floats
 from gridgym.feeder.layout import Points, lay_out
 from gridgym.feeder.network import GROUND
 from gridgym.feeder.services import Service, Voltmeters
-from gridgym.rendering.style import FAINT, INK, MUTED, shortened
+from gridgym.rendering.style import ALARM, FAINT, INK, MUTED, shortened
 from gridgym.tasks.volt_var.model import VoltVarModel
 
 INJECTING, ABSORBING = "#7b3fa0", "#1b8a5a"
@@ -37,6 +37,7 @@ _VOLTAGE_COLORS = LinearSegmentedColormap.from_list(
     N=1024,
 ).with_extremes(bad=FAINT)
 _DEAD = Service("", (GROUND, GROUND), np.nan)
+_MARKERS = {"battery": "D", "regulator": "^", "capacitor": "v"}
 _MOST_NAMES = 40
 _NAME_SIZE_PT, _LEAST_ROOM_PX = 8.0, 7
 
@@ -67,10 +68,20 @@ class Diagram:
         )
         axes.add_collection(self._lines)
         self._dots = self._mark(self._watched, dot_pt, linewidths=0)
-        self._ring_pt = float(np.clip(80 / np.sqrt(len(sites)), dot_pt + 3, dot_pt + 10))
+        self._ring_pt = float(np.clip(80 / np.sqrt(max(1, len(sites))), dot_pt + 3, dot_pt + 10))
         self._rings = self._mark(sites, self._ring_pt, facecolors="none")
         sources = self._mark(layout.sources, 9.5, marker="s", color=INK)
         self.moving: list[Artist] = [self._lines, self._dots, self._rings, sources]
+        for kind in shown_kinds(model):
+            own = [place[device.bus] for device in model.all_devices[kind] if device.bus in place]
+            look = {"marker": _MARKERS[kind], "facecolors": "none", "edgecolors": INK}
+            self.moving.append(self._mark(own, self._ring_pt + 3, linewidths=1, **look))
+        ends = (feeder.grid.elements[name].nodes.max(axis=1) for name in feeder.grid.branches)
+        self._branch_ends = np.array(
+            [[place.get(feeder.nodes.bus(node), 0) for node in own[:2]] for own in ends], int
+        ).reshape(-1, 2)
+        self._overloads = self._mark([], 9, marker="x", color=ALARM, linewidths=2)
+        self.moving.append(self._overloads)
 
         self._fit()
         named = range(len(place)) if len(place) <= _MOST_NAMES else sorted(set(sites))
@@ -85,10 +96,16 @@ class Diagram:
         self._lines.set_color(colors[self._layout.links[:, 1]])
         self._dots.set_facecolor(colors[self._watched])
         self._rings.set(edgecolor=var_colors(kvar))
-        self._rings.set_linewidth((0.04 + 0.2 * abs(kvar) / self._kva) * self._ring_pt)
+        self._rings.set(linewidth=(0.04 + 0.2 * abs(kvar) / self._kva) * self._ring_pt)
+
+    def mark_overloads(self, loading: Floats) -> None:
+        """Put a cross between the ends of each line or transformer that is over its rating."""
+        self._overloads.set_offsets(
+            _xy(self._layout.points[self._branch_ends[loading > 1]].mean(axis=1))
+        )
 
     def _mark(self, buses: ArrayLike, size_pt: float, **look: Any) -> PathCollection:
-        points = self._layout.points[np.asarray(buses)]
+        points = self._layout.points[np.asarray(buses, int)]
         return self._axes.scatter(points.real, points.imag, size_pt**2, **look)
 
     def _fit(self) -> None:
@@ -132,7 +149,18 @@ class Diagram:
             )
 
 
-def legend_entries() -> list[Line2D]:
+def shown_kinds(model: VoltVarModel) -> list[str]:
+    """Return the kinds of device, beside inverters, that can change during an episode."""
+    taps, moving = len(model.feeder.grid.regulators), model.problem.moving
+    changes = {
+        "battery": bool(model.all_devices["battery"]),
+        "regulator": any(position < taps for position in moving),
+        "capacitor": any(position >= taps for position in moving),
+    }
+    return [kind for kind, is_shown in changes.items() if is_shown]
+
+
+def legend_entries(model: VoltVarModel) -> list[Line2D]:
     """Return a labelled sample of each of the diagram's symbols."""
     ring = {"marker": "o", "ms": 11, "mfc": "none", "mew": 2}
     symbols: dict[str, dict[str, Any]] = {
@@ -141,6 +169,15 @@ def legend_entries() -> list[Line2D]:
         "Inverter injecting": {**ring, "color": INJECTING},
         "Inverter absorbing": {**ring, "color": ABSORBING},
     }
+    for kind in shown_kinds(model):
+        symbols[kind.capitalize()] = {
+            "marker": _MARKERS[kind],
+            "color": INK,
+            "mfc": "none",
+            "ms": 9,
+        }
+    if model.counts_loading:
+        symbols["Overloaded"] = {"marker": "x", "color": ALARM, "mew": 2, "ms": 8}
     return [Line2D([], [], ls="", label=label, **look) for label, look in symbols.items()]
 
 

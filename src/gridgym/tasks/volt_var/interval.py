@@ -70,7 +70,7 @@ def _apply(starting: bool, batch: Batch, devices: Devices, flow: Flow, block: in
             for column in range(len(actions)):
                 actions[column] = 0.0
             groups.start(devices, row)
-        groups.apply(devices, row, actions, flow.inputs[block], starting)
+        groups.apply(devices, row, actions, flow.inputs[block], flow.positions[block], starting)
     return bool(any_lane(active))
 
 

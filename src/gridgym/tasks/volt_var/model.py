@@ -1,9 +1,11 @@
 """The nominal model: all that a Volt-VAR controller may know beforehand."""
 
+import itertools
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
 import numpy as np
+import scipy.sparse
 from numpy.typing import ArrayLike, NDArray
 
 from gridgym.core import validation
@@ -14,13 +16,17 @@ from gridgym.feeder.calendar import Calendar, plan_days
 from gridgym.feeder.devices.groups import Devices, idle_inputs
 from gridgym.feeder.devices.inverters import var_ranges
 from gridgym.feeder.model import load_feeder
+from gridgym.feeder.placement import find_bus
 from gridgym.feeder.powerflow.backends import NativeFit, fit_native
 from gridgym.feeder.powerflow.problem import Problem
 from gridgym.feeder.services import Voltmeters
-from gridgym.profiles import STEPS_PER_DAY
+from gridgym.tasks.volt_var.actions import devices_of, held_devices, steered_positions
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.family import VOLT_VAR
-from gridgym.tasks.volt_var.observations import terms
+from gridgym.tasks.volt_var.graph import Graph, build_graph
+from gridgym.tasks.volt_var.observables import describe
+from gridgym.tasks.volt_var.penalties import weights_of
+from gridgym.tasks.volt_var.prices import price_table
 from gridgym.tasks.volt_var.simulator import Simulator
 
 
@@ -50,34 +56,130 @@ class VoltVarModel:
         days: The solar and load profiles.
         node_names: The watched buses' voltages, such as "675.2", or "mill.1.2" between phases.
         watched: How to read those off the nodes' voltages, bus by bus.
-        channel_starts: Where each observed voltage, a mean, begins among them; and then the end.
+        sensors: The watched buses that are measured.
+        measured: Their voltages, as indices into `node_names`.
+        channel_starts: Where each observed voltage, a mean, begins among those; and then the end.
+        columns: The names of the columns of each array of a `Solution`.
+        weights: Those of the reward's terms.
         kw: Each inverter's real power in full sun.
         kva: Each inverter's rating.
     """
 
     family: ClassVar[Family] = VOLT_VAR
-    horizon = STEPS_PER_DAY
+    kva: Floats
+    step_h: float
 
     def __init__(self, config: VoltVarConfig) -> None:
-        self.config = config
+        self.config, self.weights = config, weights_of(config)
         self.feeder = feeder = load_feeder(config.feeder_request)
-        self.problem, self.calendar = plan_days(
-            Problem(feeder), config.solar, config.load, config.split
+        problem = Problem(
+            feeder, None, config.step_minutes, steered_positions(feeder, config.actions)
         )
-        self.days = self.calendar.days
+        self.problem, self.calendar = plan_days(
+            problem, config.solar, config.load, config.split, config.episode_days
+        )
+        self.days, self.horizon = self.calendar.days, self.calendar.horizon
+        self.step_h = config.step_minutes / 60
+        self.kw = np.array([inverter.kw for inverter in feeder.inverters])
+        self.kva = np.array([inverter.kva for inverter in feeder.inverters])
+        self.all_devices, self.held = devices_of(feeder), held_devices(feeder, config.actions)
+        self.action_devices = {
+            name: own for group in self.held.values() for name, own in group.items()
+        }
+        self._place_sensors()
+        terms = [describe(name, self) for name in config.observations]
+        self.layout = Layout(terms, {group: list(own) for group, own in self.held.items()})
+        self.observation_names = self.layout.observation_names
+        self.action_names = self.layout.action_names
 
+    def _place_sensors(self) -> None:
+        feeder, config = self.feeder, self.config
         services = [feeder.services.at(bus) for bus in feeder.buses]
         self.watched = Voltmeters.of(services)
         self.node_names = tuple(service.name for own in services for service in own)
-        self.channel_starts = (
-            np.arange(len(self.node_names) + 1) if config.per_phase else self.watched.starts
+        listed = (find_bus(bus, feeder.nodes, feeder.services) for bus in config.sensors or ())
+        self.sensors = tuple(dict.fromkeys(listed)) or feeder.buses
+        spans = dict(
+            zip(feeder.buses, itertools.pairwise(self.watched.starts.tolist()), strict=True)
         )
-        self.channel_names = self.node_names if config.per_phase else feeder.buses
-        self.kw = np.array([inverter.kw for inverter in feeder.inverters])
-        self.kva = np.array([inverter.kva for inverter in feeder.inverters])
-        self.action_names = tuple(inverter.name for inverter in feeder.inverters)
-        self.layout = Layout(terms(self), {"vars": self.action_names})
-        self.observation_names = self.layout.observation_names
+        for bus in self.sensors:
+            if bus not in spans:
+                raise ValueError(f"The sensor at {bus!r} is on no watched bus. Add it to buses.")
+        own = [range(*spans[bus]) for bus in self.sensors]
+        self.measured = np.fromiter(itertools.chain.from_iterable(own), np.intp)
+        if config.per_phase:
+            self.channel_names = tuple(self.node_names[at] for at in self.measured)
+            self.channel_starts = np.arange(len(self.measured) + 1)
+        else:
+            self.channel_names, self.channel_starts = self.sensors, np.cumsum([0, *map(len, own)])
+        self.channel_of = np.full(len(self.node_names), -1)  # for a voltage that is not measured
+        channels = np.arange(len(self.channel_names))
+        self.channel_of[self.measured] = channels.repeat(np.diff(self.channel_starts))
+
+    @cached_property
+    def columns(self) -> dict[str, tuple[str, ...]]:
+        names = {kind: tuple(own.name for own in found) for kind, found in self.all_devices.items()}
+        return {
+            "v_pu": self.feeder.nodes.names[1:],
+            "watched_pu": self.node_names,
+            "bus_load_kw": self.sensors,
+            **dict.fromkeys(("current_a", "loading"), self.feeder.grid.branches),
+            **dict.fromkeys(("inverter_kw", "inverter_kvar", "curtailed_kw"), names["inverter"]),
+            **dict.fromkeys(("battery_kw", "soc"), names["battery"]),
+            "tap": names["regulator"],
+            "capacitor_steps": names["capacitor"],
+        }
+
+    @property
+    def counts_loading(self) -> bool:
+        """Whether the task heeds the ratings of lines and transformers, so that pictures do."""
+        return "overload" in self.weights or "loading" in self.layout.observed
+
+    def graph(self) -> Graph:
+        """Return the buses and what joins them, with the bus of each observation and action."""
+        return build_graph(self)
+
+    @cached_property
+    def ratings_a(self) -> Floats:
+        """The normal current of each line and transformer, or infinity."""
+        grid = self.feeder.grid
+        ratings_a = np.array([grid.elements[name].normal_a for name in grid.branches])
+        return np.where(ratings_a > 0, ratings_a, np.inf)
+
+    @cached_property
+    def prices(self) -> Floats:
+        """The price of a kWh, (days, intervals)."""
+        return price_table(self.config.price, len(self.days.pairs), self.config.step_minutes)
+
+    @cached_property
+    def solar_outlook(self) -> Floats:
+        """The plants' mean sun on each day before any scale is drawn, (days, intervals)."""
+        solar = np.atleast_3d(self.days.solar)
+        kw = np.bincount(
+            self.calendar.solar_shapes, [p.kw for p in self.feeder.plants], solar.shape[2]
+        )
+        return np.asarray((solar @ kw / (kw.sum() or 1.0))[self.days.pairs[:, 0]])
+
+    @cached_property
+    def load_outlook(self) -> Floats:
+        """The same for the load, as a share of its rating."""
+        inputs, kw = self.problem.load_inputs[:, 0], self.problem.load_kva.real
+        by_shape = np.bincount(inputs, kw, self.problem.input_count)[self.problem.inputs["load"]]
+        return np.asarray(
+            (self.days.load @ by_shape / (abs(kw).sum() or 1.0))[self.days.pairs[:, 1]]
+        )
+
+    @cached_property
+    def kw_per_input(self) -> scipy.sparse.csr_array:
+        """The rated load at each sensor's bus, for each of the power flow's inputs."""
+        branches, kva, inputs = self.problem.branches()
+        number = {bus: index for index, bus in enumerate(self.sensors)}
+        rows = np.array(
+            [number.get(self.feeder.nodes.bus(max(ends)), -1) for ends in branches["nodes"]]
+        )
+        rows[len(self.feeder.loads.branches) :] = -1
+        entries = (kva.real[rows >= 0], (rows[rows >= 0], inputs[rows >= 0, 0]))
+        return scipy.sparse.csr_array(entries, (len(number), self.problem.input_count))
 
     @cached_property
     def native_fit(self) -> NativeFit:
@@ -87,12 +189,14 @@ class VoltVarModel:
     def read(self, observations: ArrayLike) -> Reading:
         """Take a batch of observations apart."""
         rows, at = np.atleast_2d(np.asarray(observations, float)), self.layout.observed
-        step = np.rint(rows[:, at["time_of_day"].start] * STEPS_PER_DAY).astype(np.intp)
+        step = np.rint(rows[:, at["time_of_day"].start] * self.calendar.steps_per_day).astype(
+            np.intp
+        )
         return Reading(rows[:, at["v_pu"]], rows[:, at["pv_share"]], step)
 
     def measure(self, node_values: Floats) -> Floats:
         """Average values for `node_names`, on the last axis, as the observation does."""
-        sums = np.add.reduceat(node_values, self.channel_starts[:-1], axis=-1)
+        sums = np.add.reduceat(node_values[..., self.measured], self.channel_starts[:-1], axis=-1)
         return np.asarray(sums / np.diff(self.channel_starts))
 
     def buses_out_of_band(self, v_pu: Floats) -> int:
@@ -140,7 +244,10 @@ class VoltVarModel:
         """The power flow's inputs through the mean of the known days with no action, by step."""
         devices, actions = self._typical_devices, len(self.action_names)
         return np.array(
-            [idle_inputs(devices, self.problem, actions, step)[0] for step in range(self.horizon)]
+            [
+                idle_inputs(devices, self.problem, actions, step)[0]
+                for step in range(self.calendar.steps_per_day)
+            ]
         )
 
     @cached_property
@@ -166,14 +273,15 @@ class VoltVarModel:
         inputs[:, kvar_inputs[:held]] = self.var_range(pv_share)[0]
         return inputs
 
-    def sensitivities(self, step: int = 48, action: ArrayLike = 0.0) -> Sensitivities:
+    def sensitivities(self, step: int | None = None, action: ArrayLike = 0.0) -> Sensitivities:
         """Return how voltages and losses respond to each inverter's vars on the typical day.
 
         Args:
-            step: The interval, from 0 to 95. The default is noon.
-            action: The action about which to linearise.
+            step: The interval of the day, from 0. The default is noon.
+            action: The inverters' vars about which to linearise, as actions.
         """
-        step = validation.integer("step", step, at_most=STEPS_PER_DAY - 1)
+        step = self.calendar.steps_per_day // 2 if step is None else step
+        step = validation.integer("step", step, at_most=self.calendar.steps_per_day - 1)
         actions = np.asarray(action, float)
         if actions.shape not in ((), self.kva.shape) or not (abs(actions) <= 1).all():
             raise ValueError(f"action must be {len(self.kva)} numbers from -1 to 1, not {actions}.")

@@ -1,4 +1,4 @@
-"""The terms of the observation: their names and bounds, and their values."""
+"""The values of the observation's default terms, which the step's one kernel writes."""
 
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -10,43 +10,25 @@ from gridgym.core.arrays import Floats
 from gridgym.core.batch import Batch
 from gridgym.core.compiled import inline
 from gridgym.core.lanes import LANES, load, splat, store
-from gridgym.core.layout import Term
 from gridgym.feeder.devices.inverters import Inverters
 
 if TYPE_CHECKING:
     from gridgym.tasks.volt_var.model import VoltVarModel
 
 MAX_READING_PU = 2.0
-
-
-def terms(model: "VoltVarModel") -> list[Term]:
-    """Return the terms of a model's observation, in order."""
-    feeder = model.feeder
-    channel_of = np.arange(len(model.channel_names)).repeat(np.diff(model.channel_starts))
-    channels = dict(zip(model.node_names, channel_of.tolist(), strict=True))
-    own_voltages = {
-        plant.name: sorted(
-            {channels[name] for name, *_ in feeder.services_of(plant) if name in channels}
-        )
-        for plant in feeder.inverters
-    }
-    most_shares = [max(1.0, plant.most_kw / (plant.kw or 1.0)) for plant in feeder.inverters]
-    own = {name: [index] for index, name in enumerate(model.action_names)}
-    return [
-        Term.labelled("v_pu", model.channel_names, 0.0, MAX_READING_PU, own_voltages),
-        Term.labelled("pv_share", model.action_names, 0.0, most_shares, own),
-        Term("time_of_day", ("time_of_day",), 0.0, 1.0),
-    ]
+COMPILED_TERMS = ("v_pu", "pv_share", "time_of_day")
 
 
 class Sensors(NamedTuple):
-    """The first column of each term, and what turns true voltages into measured ones."""
+    """The first column of each term or −1, and what turns true voltages into measured ones."""
 
     v_pu: int
     pv_share: int
     time_of_day: int
     horizon: int
-    channel_starts: NDArray[np.uint32]  # among the watched voltages
+    steps_per_day: int
+    measured: NDArray[np.uint32]  # which of the watched voltages
+    channel_starts: NDArray[np.uint32]  # among those
     noise_pu: float
     noise_stream: np.uint64
     past: NDArray[np.float32]  # (rows, delay, channels), a ring
@@ -54,10 +36,13 @@ class Sensors(NamedTuple):
 
     @classmethod
     def build(cls, model: "VoltVarModel", rows: int, workers: int) -> Self:
-        config, channels = model.config, len(model.channel_names)
+        config, at = model.config, model.layout.observed
+        channels = len(model.channel_names) if "v_pu" in at else 0
         return cls(
-            **{name: columns.start for name, columns in model.layout.observed.items()},
+            **{name: at[name].start if name in at else -1 for name in COMPILED_TERMS},
             horizon=model.horizon,
+            steps_per_day=model.calendar.steps_per_day,
+            measured=model.measured.astype(np.uint32),
             channel_starts=model.channel_starts.astype(np.uint32),
             noise_pu=float(config.voltage_noise_pu),
             noise_stream=streams.stream("voltage_noise", 1)[0],
@@ -78,7 +63,7 @@ def observe(
 ) -> None:
     """Write the observations of a block's active rows. A failed row's voltages read 0."""
     readings = sensors.readings[worker]
-    _average(sensors.channel_starts, watched_pu, readings)
+    _average(sensors.channel_starts, sensors.measured, watched_pu, readings)
     for lane in range(LANES):
         row = np.uint64(block * LANES + lane)
         if not batch.active[row]:
@@ -92,18 +77,23 @@ def observe(
             _add_noise(sensors, batch.keys[row], coming, v_pu)
         if sensors.past.shape[1]:
             _delay(sensors.past[row], coming, v_pu)
-        for index in range(inverters.held):
+        for index in range(inverters.held if sensors.pv_share >= 0 else 0):
             kw, rated_kw = inverters.offers[row, index].kw, inverters.units[index].kw
             observation[sensors.pv_share + index] = max(0.0, kw / rated_kw) if rated_kw else 0.0
-        observation[sensors.time_of_day] = coming / sensors.horizon
+        if sensors.time_of_day >= 0:
+            of_day = coming if coming < sensors.steps_per_day else coming % sensors.steps_per_day
+            is_over = coming == sensors.horizon
+            observation[sensors.time_of_day] = 1.0 if is_over else of_day / sensors.steps_per_day
 
 
 @inline
-def _average(starts: NDArray[np.uint32], watched_pu: Floats, readings: Floats) -> None:
+def _average(
+    starts: NDArray[np.uint32], measured: NDArray[np.uint32], watched_pu: Floats, readings: Floats
+) -> None:
     for channel in range(len(readings)):
         total = splat(0.0)
         for phase in range(starts[channel], starts[channel + 1]):
-            total += load(watched_pu, phase)
+            total += load(watched_pu, measured[phase])
         store(readings, channel, total * (1 / (starts[channel + 1] - starts[channel])))
 
 

@@ -1,4 +1,4 @@
-"""The terms of the reward and the cost, and what a failed power flow is charged."""
+"""The reward's default terms and the cost, and what a failed power flow is charged."""
 
 from typing import TYPE_CHECKING, NamedTuple, Self
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 INFO_NAMES = ("cost", "task_reward", "violations", "loss_kw", "load_kw", "v_min_pu", "v_max_pu")
 _COST, _TASK_REWARD, _VIOLATIONS, _LOSS, _LOAD, _V_MIN, _V_MAX = range(len(INFO_NAMES))
+COMPILED_TERMS = ("voltage", "loss")
+_FIRST_TERM = len(INFO_NAMES)  # where the info has room for those
 
 MAX_LOSS_RATIO = 10.0
 _LEAST_LOAD_SHARE = 0.01
@@ -39,8 +41,8 @@ class Rewards(NamedTuple):
     def build(cls, model: "VoltVarModel") -> Self:
         config, rated_kw = model.config, float(abs(model.problem.load_kva.real).sum())
         return cls(
-            voltage_weight=float(config.alpha),
-            loss_weight=float(config.beta),
+            voltage_weight=model.weights.get("voltage", 0.0),
+            loss_weight=model.weights.get("loss", 0.0),
             bus_starts=model.watched.starts.astype(np.uint32),
             v_min_pu=float(config.v_min_pu),
             v_max_pu=float(config.v_max_pu),
@@ -56,7 +58,8 @@ def score(
     """Write the reward and info of a block's active rows. A start has neither reward nor cost."""
     squares, cost, violations, lowest, highest = _voltage(rewards, watched_pu)
     loss_kw, load_kw = load(flow.loss_kw, block), load(flow.load_kw, block)
-    task_reward = -rewards.loss_weight * _loss(rewards, loss_kw, load_kw)
+    loss = _loss(rewards, loss_kw, load_kw)
+    task_reward = -rewards.loss_weight * loss
     reward = task_reward - rewards.voltage_weight * squares
 
     active, info = load(batch.active, block), batch.info
@@ -64,6 +67,9 @@ def score(
         store_where(active, info[entry], block, splat(0.0) if starting else value)
     for entry, value in ((_LOSS, loss_kw), (_LOAD, load_kw), (_V_MIN, lowest), (_V_MAX, highest)):
         store_where(active, info[entry], block, value)
+    for entry, value in ((_FIRST_TERM, squares), (_FIRST_TERM + 1, loss)):
+        if entry < len(info):
+            store_where(active, info[entry], block, splat(0.0) if starting else value)
     store_where(active, batch.reward, block, splat(0.0) if starting else reward)
 
     sound = load(flow.converged, block) & (lowest >= _LOWEST_PU) & (highest <= _HIGHEST_PU)
@@ -110,3 +116,6 @@ def _black_out(starting: bool, rewards: Rewards, batch: Batch, row: int) -> None
         batch.info[_TASK_REWARD, row] = -rewards.loss_weight * MAX_LOSS_RATIO * steps_left
         batch.reward[row] = batch.info[_TASK_REWARD, row] - rewards.voltage_weight * bus_steps
         batch.terminated[row] = True
+        if len(batch.info) > _FIRST_TERM:
+            batch.info[_FIRST_TERM, row] = bus_steps
+            batch.info[_FIRST_TERM + 1, row] = MAX_LOSS_RATIO * steps_left

@@ -1,5 +1,10 @@
 """The Volt-VAR task."""
 
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+import numpy as np
+
 from gridgym.core import lanes, validation
 from gridgym.core.batch import Batch, Rows
 from gridgym.core.parameters import Choice, ParameterSpace, Quantity, Values
@@ -8,19 +13,25 @@ from gridgym.core.task import Task
 from gridgym.feeder.devices import voltmeters
 from gridgym.feeder.devices.groups import Devices
 from gridgym.feeder.errors import FeederError
+from gridgym.feeder.powerflow.currents import Ammeters
 from gridgym.feeder.powerflow.engine import Engine
 from gridgym.feeder.powerflow.opendss import OpenDSSEngine
+from gridgym.tasks.volt_var import observables, rewards
+from gridgym.tasks.volt_var.actions import require_devices
 from gridgym.tasks.volt_var.config import VoltVarConfig
 from gridgym.tasks.volt_var.interval import Terms, run_interval
 from gridgym.tasks.volt_var.model import VoltVarModel
-from gridgym.tasks.volt_var.observations import Sensors
+from gridgym.tasks.volt_var.observations import COMPILED_TERMS, Sensors
+from gridgym.tasks.volt_var.penalties import PENALTIES, OwnReward, Penalties
 from gridgym.tasks.volt_var.rewards import INFO_NAMES, Rewards
+from gridgym.tasks.volt_var.solution import Solution
+from gridgym.tasks.volt_var.zones import divide
 
 SOLAR_SCALE, LOAD_SCALE, DAY, FIRST_FACTOR = range(4)  # columns of `parameter_space`
 
 
 class VoltVarTask(Task):
-    """A day of 15-minute intervals on a feeder. `VoltVarEnv` gives the definition."""
+    """Days on a feeder. `VoltVarEnv` gives the definition."""
 
     config_type = VoltVarConfig
     flag_name = "converged"
@@ -28,12 +39,12 @@ class VoltVarTask(Task):
 
     def __init__(self, config: VoltVarConfig, rows: int, threads: int) -> None:
         self.nominal_model = model = VoltVarModel(config)
-        if not model.action_names:
-            raise FeederError(
-                "The feeder has no PVSystem to control. List some inverters: "
-                "inverters=[{'bus': ..., 'kw': ..., 'kva': ...}]."
-            )
-        self.info_entries = {name: entry for entry, name in enumerate(INFO_NAMES)}
+        require_devices(model.held)
+        names = list(INFO_NAMES)
+        if isinstance(config.reward, Mapping):
+            names += dict.fromkeys([*rewards.COMPILED_TERMS, *model.weights])
+        shown = {*INFO_NAMES, *model.weights}
+        self.info_entries = {name: entry for entry, name in enumerate(names) if name in shown}
         self.is_noisy = config.voltage_noise_pu > 0
         self.parameters = parameter_space(model)
         channels, entries = len(model.channel_names), len(model.observation_names)
@@ -42,7 +53,7 @@ class VoltVarTask(Task):
             f"A batch of {rows:,} envs", 4.0 * rows * (entries + config.delay_steps * channels)
         )
         self.engine = _engine(model, rows, threads)
-        self.batch = Batch.allocate(rows, len(model.action_names), entries, len(self.info_entries))
+        self.batch = Batch.allocate(rows, len(model.action_names), entries, len(names))
         padded, workers = len(self.batch.active), min(threads, lanes.block_count(rows))
         self.devices = Devices.build(
             model.problem,
@@ -50,6 +61,7 @@ class VoltVarTask(Task):
             model.layout,
             self.engine.slots,
             rows,
+            config.tap_steps,
             has_droop=config.local_control is not None,
         )
         terms = Terms(
@@ -61,21 +73,57 @@ class VoltVarTask(Task):
         parts = by_reference(self.batch), self.devices, by_reference(terms)
         self._start = self.engine.bind(run_interval, True, *parts)
         self._step = self.engine.bind(run_interval, False, *parts)
+        self.positions_before = self.engine.positions()
+        self._afterwards: list[Callable[[bool], None]] = []  # what the kernel leaves to NumPy
+        if PENALTIES.keys() & model.weights:
+            self._afterwards.append(Penalties(self))
+        if not isinstance(config.reward, Mapping | None):
+            self._afterwards.append(OwnReward(self, config.reward))
+        self._rare_terms = [term for term in model.layout.terms if term.name not in COMPILED_TERMS]
+
+    @cached_property
+    def ammeters(self) -> Ammeters:
+        return Ammeters(self.engine)
 
     def start(self, rows: Rows, values: Values) -> None:
         assign_days(self.devices, rows, values)
         self.engine.reset(rows, values[:, FIRST_FACTOR:])
         self._start()
+        if self.nominal_model.problem.moving:
+            self.positions_before[rows] = self.engine.positions()[rows]
+        self._finish(starting=True)
 
     def step(self) -> None:
+        if self.nominal_model.problem.moving:
+            active = self.batch.active[: self.engine.rows]
+            self.positions_before[active] = self.engine.positions()[active]
         self._step()
+        self._finish(starting=False)
+
+    def _finish(self, starting: bool) -> None:
+        if self._rare_terms:
+            model, solution = self.nominal_model, Solution(self, is_kept=False)
+            for term in self._rare_terms:
+                values = np.clip(observables.read(term.name, model, solution), term.low, term.high)
+                self.batch.observation[: len(values), model.layout.observed[term.name]] = values
+        for finish in self._afterwards:
+            finish(starting)
 
     def local_columns(self, device: str) -> list[int]:
         model = self.nominal_model
-        bus = model.feeder.inverters[model.action_names.index(device)].bus
-        if bus not in model.feeder.buses:
+        bus = model.action_devices[device].bus
+        if (
+            device in model.held.get("vars", ())
+            and bus not in model.sensors
+            and not model.config.sensors
+        ):
             raise ValueError(f"{device} cannot observe its own voltage: add {bus!r} to buses.")
         return super().local_columns(device)
+
+    def zones(
+        self, zones: int | Mapping[str, Sequence[str]]
+    ) -> dict[str, tuple[list[str], list[int]]]:
+        return divide(self.nominal_model, zones)
 
     def close(self) -> None:
         self.engine.close()
