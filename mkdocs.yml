@@ -20,6 +20,7 @@ nav:
   - Quick start: index.md
   - Environments:
       - volt-var.md
+      - devices.md
       - fault-damping.md
       - randomization.md
   - Your own data:

@@ -2,7 +2,7 @@
 
 Each bus holds a few readings. Rounds of averaging along the lines spread them, and one small
 network, the same at every inverter, turns what arrives into vars. No weight belongs to a bus, so
-the policy fits any feeder. It learns by evolution strategies: each row of a batch tries other weights.
+the policy fits any feeder. It learns by evolution strategies: each row tries other weights.
 """
 
 from dataclasses import dataclass
@@ -23,15 +23,15 @@ HOPS = (0, 2, 8)  # how far along the lines each view of the readings reaches
 HALF_BAND_PU = 0.05
 FEATURES, HIDDEN = 2 * len(HOPS) + 2, 8
 WEIGHTS = (FEATURES + 1) * HIDDEN
-COST_WEIGHT = 1.0  # per pu out of band, against the losses' share of the load
-PAIRS, SPREAD, STEP_SIZE = 64, 0.05, 0.02
+COST_WEIGHT = 3.0  # per pu out of band, against the losses' share of the load
+PAIRS, SPREAD, STEP_SIZE = 64, 0.05, 0.05
 
 
 @dataclass(frozen=True)
 class Args(script.Args):
     train_env: str = "gridgym/VoltVar-IEEE13-Both-v0"
     test_env: str = "gridgym/VoltVar-IEEE123-Both-v0"
-    iterations: Annotated[int, Option(min=1)] = 100
+    iterations: Annotated[int, Option(min=1)] = 200
     test_days: Annotated[int, Option(min=1)] = 200
 
 

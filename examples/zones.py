@@ -17,8 +17,8 @@ import script
 Array = NDArray[np.float64]
 
 ENV_ARGUMENTS = {"actions": ["vars", "taps"], "observations": ["v_pu", "pv_share", "tap"]}
-COST_WEIGHT = 1.0  # per pu out of band, against the losses' share of the load
-PAIRS, SPREAD, STEP_SIZE = 64, 0.05, 0.02
+COST_WEIGHT = 3.0  # per pu out of band, against the losses' share of the load
+PAIRS, SPREAD, STEP_SIZE = 64, 0.05, 0.05
 # What an entry is near, and how far it strays, by its term.
 CENTRES, SCALES = {"v_pu": 1.0}, {"v_pu": 0.05, "tap": 16.0}
 
@@ -27,7 +27,7 @@ CENTRES, SCALES = {"v_pu": 1.0}, {"v_pu": 0.05, "tap": 16.0}
 class Args(script.Args):
     env: str = "gridgym/VoltVar-IEEE123-Both-v0"
     zones: Annotated[int, Option(min=1)] = 4
-    iterations: Annotated[int, Option(min=1)] = 100
+    iterations: Annotated[int, Option(min=1)] = 200
     test_days: Annotated[int, Option(min=1)] = 200
 
 

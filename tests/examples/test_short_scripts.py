@@ -55,3 +55,15 @@ def test_a_minari_dataset_replays_in_the_env_that_it_recovers(command, monkeypat
 def test_saving_never_overwrites_the_module():
     with pytest.raises(ValueError, match="would overwrite"):
         policy.Policy([]).save(Path(policy.__file__).parent)
+
+
+def test_a_graph_policy_trained_on_one_feeder_beats_the_droop_on_another(command):
+    results = command("graph_policy.py --iterations 40 --test-days 32")
+    assert results["train_violations"] < results["train_droop_violations"]
+    assert results["test_violations"] < results["test_droop_violations"]
+
+
+def test_zones_learn_as_a_team(command):
+    env_id = "gridgym/VoltVar-IEEE13-Both-v0"
+    results = command(f"zones.py --env {env_id} --zones 2 --iterations 40 --test-days 32")
+    assert results["violations"] < results["droop_violations"]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from gridgym.core.arrays import Floats, Indices, Mask
+from gridgym.core.arrays import Floats, Indices
 from gridgym.core.compiled import inline, kernel
 from gridgym.core.lanes import LANES, block_count
 from gridgym.core.records import record_type
@@ -69,7 +69,6 @@ class Controls(NamedTuple):
     states: NDArray[np.void]  # (rows, controls), the regulators' first
     visited: NDArray[np.uint64]  # (workers, LANES, rounds + 1) a hash of each set of positions
     visits: Indices  # (workers, LANES) how many of those this interval has had
-    acted: Mask  # (rows,) in the last round
 
     @classmethod
     def build(cls, problem: Problem, slots: Indices, rows: int, workers: int) -> Self:
@@ -91,7 +90,7 @@ class Controls(NamedTuple):
                 banks.append((*wiring, control.rule, steps, kvar, factor, followed))
         reversals += [False] * len(banks)
         first = np.array([(0, np.inf, np.inf, -np.inf, flag) for flag in reversals], _STATE)
-        rounds = problem.feeder.control_rounds if problem.controls else 0
+        rounds = problem.feeder.control_rounds
         return cls(
             np.array(taps, _REGULATOR),
             np.array(banks, _BANK),
@@ -100,17 +99,29 @@ class Controls(NamedTuple):
             np.tile(first, (padded, 1)),
             np.zeros((workers, LANES, rounds + 1), np.uint64),
             np.zeros((workers, LANES), np.intp),
-            np.zeros(padded, bool),
         )
 
 
-@kernel
-def act(flow: Flow, solver: Any, block: int, worker: int, is_first_round: bool) -> None:
+@inline
+def act(
+    flow: Flow,
+    solver: Any,
+    controls: Controls | None,
+    block: int,
+    worker: int,
+    is_first_round: bool,
+) -> None:
     """Give a turn to the controls of a block's restless rows, and mark the rows where any acted."""
+    if controls is not None:  # so that a feeder with none does not wait for them to compile
+        _act(flow, solver, block, worker, is_first_round)
+
+
+@kernel
+def _act(flow: Flow, solver: Any, block: int, worker: int, is_first_round: bool) -> None:
     controls, meters, positions = solver.controls, solver.controls.meters, flow.positions[block]
     for lane in range(LANES):
         row = block * LANES + lane
-        controls.acted[row] = False
+        solver.acted[row] = False
         if not (flow.pending[row] and flow.restless[row] and flow.converged[row]):
             continue
         if is_first_round:
@@ -126,12 +137,12 @@ def act(flow: Flow, solver: Any, block: int, worker: int, is_first_round: bool) 
             lane,
         )
         if _take_turn(controls, controls.states[row], view, positions, flow.inputs[block]):
-            controls.acted[row] = True
+            solver.acted[row] = True
             flow.hunting[row] = _has_hunted(controls, positions, worker, lane)
         if flow.hunting[row]:
             for state in controls.states[row]:
                 state.wish, state.due_s, state.opened_s = 0.0, np.inf, -np.inf
-        flow.restless[row] = controls.acted[row] and not flow.hunting[row]
+        flow.restless[row] = solver.acted[row] and not flow.hunting[row]
 
 
 @inline

@@ -36,7 +36,8 @@ class NativeEngine(Engine):
         workers = min(threads, blocks)
         self.solver = solver.Solver(
             plan,
-            Controls.build(problem, slots, rows, workers),
+            Controls.build(problem, slots, rows, workers) if problem.feeder.controls else None,
+            acted=np.zeros(blocks * LANES, bool),
             factors=self.flow.factors,
             matrix=lanes.zeros(blocks, entries, 2),
             tail=lanes.zeros(blocks, tail_entries, 2),
@@ -58,7 +59,8 @@ class NativeEngine(Engine):
         self.solver.factors[rows // LANES, :, rows % LANES] = factors
         if self.problem.moving:
             self.place(rows, self.problem.feeder.grid.first_positions)
-            self.solver.controls.states[rows] = self.solver.controls.first_states
+        if controls := self.solver.controls:
+            controls.states[rows] = controls.first_states
         self.flow.pending[:] = False
         self.flow.pending[rows] = True
         self._restart()

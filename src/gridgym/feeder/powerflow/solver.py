@@ -11,7 +11,7 @@ import numpy as np
 from numba.extending import overload
 from numpy.typing import NDArray
 
-from gridgym.core.arrays import Floats
+from gridgym.core.arrays import Floats, Mask
 from gridgym.core.compiled import KERNEL_OPTIONS, ZERO, Share, inline, kernel
 from gridgym.core.lane_math import conj, dot, mark_where, maximum, store_where
 from gridgym.core.lanes import (
@@ -40,7 +40,8 @@ class Solver(NamedTuple):
     """A plan, with the factorisations of a batch and room for each thread to work in."""
 
     plan: Plan
-    controls: Controls
+    controls: Controls | None
+    acted: Mask  # (rows,) the controls did, in the last round
     factors: Floats  # (blocks, factors, LANES) of lines and capacitors
     matrix: Floats  # (blocks, entries, 2, LANES) 1 / D, then L
     tail: Floats  # (blocks, entries, 2, LANES) its fixed terms, with the columns before eliminated
@@ -116,8 +117,8 @@ def _solve_block(
         mark_where(live, flow.converged, block, ~_iterate(flow, solver, block, worker, live))
         if round_ == end_round:
             break
-        act(flow, solver, block, worker, round_ == 0)
-        live = load(solver.controls.acted, block)
+        act(flow, solver, solver.controls, block, worker, round_ == 0)
+        live = load(solver.acted, block)
         if not any_lane(live):
             break
     _backward(plan, solver.matrix[block], solver.norton[block], v_pu, pending, ZERO, plan.passive)

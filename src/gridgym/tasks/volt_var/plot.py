@@ -33,9 +33,12 @@ _LEGEND_AT_RIGHT: dict[str, Any] = {
 }
 
 
-def read_interval(task: VoltVarTask) -> Solution:
-    """Return the interval that the first row has just solved."""
-    return Solution(task, 0)
+def read_interval(task: VoltVarTask) -> dict[str, Floats]:
+    """Return what is drawn of the interval that the first row has just solved. NaN if it failed."""
+    solution, model = Solution(task, 0, is_kept=False), task.nominal_model
+    fields = ["watched_pu", *(panel.field for panel in panels_of(model))]
+    fields += ["loading"] * model.counts_loading
+    return {name: np.where(solution.converged, getattr(solution, name), np.nan) for name in fields}
 
 
 def draw_day(runs: Sequence[Run]) -> Figure:
@@ -68,8 +71,7 @@ def draw_day(runs: Sequence[Run]) -> Figure:
 
 
 def _trace(run: Run, field: str) -> Floats:
-    """Return an array of each interval's solution, with NaN where it failed."""
-    return np.array([np.where(own.converged, getattr(own, field), np.nan) for own in run.readings])
+    return np.array([interval[field] for interval in run.readings])
 
 
 def _score(run: Run) -> str:
