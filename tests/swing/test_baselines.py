@@ -68,13 +68,40 @@ def test_metrics_of_a_damped_episode():
 
 
 @pytest.mark.parametrize("case", CASES)
-def test_an_episode_that_lost_step_is_worst_on_every_metric(case):
+def test_an_insecure_episode_is_worst_on_every_metric_of_quality(case):
     ours = run(case, "hold", 40, randomization="Machines")
     metrics = metrics_of(ours)
-    in_step = metrics.pop("in_step")
-    np.testing.assert_array_equal(in_step, ours.in_step)
-    for values in metrics.values():
-        assert values[~in_step].min() > values[in_step].max()
+    np.testing.assert_array_equal(metrics["in_step"], ours.in_step)
+    secure = metrics["secure"]
+    assert not (secure & ~ours.in_step).any()
+    for name in ("settling_time_s", "final_angle_error_rad", "control_effort"):
+        assert metrics[name][~secure].min() > metrics[name][secure].max()
+
+
+def shut_turbines(observations):
+    return np.full((len(observations), 3), -1.0)
+
+
+def test_a_collapsed_grid_is_not_secure():
+    ours = run("WSCC9", lambda model, step, observations: shut_turbines(observations), 100)
+    metrics = metrics_of(ours)
+    assert metrics["in_step"].mean() > 0.8
+    assert not metrics["secure"].any()
+    assert metrics["frequency_deviation_hz"][ours.in_step].min() > 20
+
+    speeds_hz = ours.model.states(ours.observations[1:])[1] / (2 * np.pi)
+    furthest_hz = np.take_along_axis(speeds_hz, abs(speeds_hz).argmax(-1)[..., None], -1)[..., 0]
+    kept = ours.running & (ours.out_of_step == 0)
+    np.testing.assert_allclose(ours.extreme_frequency_hz[kept], 60 + furthest_hz[kept], atol=1e-4)
+    np.testing.assert_array_equal(ours.cost[kept], abs(furthest_hz[kept]) > 3)
+
+
+def test_a_controller_earns_no_clearing_time_by_stopping_the_machines():
+    fault = {"env_id": env_id("WSCC9"), "fault_bus": 7, "trip_line": [5, 7]}
+    assert critical_clearing_time(shut_turbines, **fault) == 0
+    # Uncontrolled, the frequency drifts out of band after this trip, but the machines stay in step.
+    assert critical_clearing_time("hold", **fault) < critical_clearing_time(**fault)
+    assert critical_clearing_time(**fault) == pytest.approx(0.161, abs=1e-3)
 
 
 def test_control_buys_clearing_time():

@@ -83,9 +83,10 @@ def test_losing_step_is_worse_than_any_way_of_going_on(case):
     assert not lost.in_step.any()
     last = lost.running.sum(axis=0) - 1
     idle = run(case, cut_all_power, ROWS, {"fault_cycles": 1})
-    worst_step = idle.rewards[idle.running & (idle.cost == 0)].min()
+    worst_step = idle.rewards[idle.running & (idle.out_of_step == 0)].min()
     assert (lost.rewards[last, range(ROWS)] < worst_step * (100 - last)).all()
-    assert (lost.cost * lost.running).sum(axis=0).tolist() == [1.0] * ROWS
+    assert (lost.out_of_step * lost.running).sum(axis=0).tolist() == [1.0] * ROWS
+    assert lost.cost[last, range(ROWS)].all()
 
 
 def expected_damping_ratios(angles, speeds, target, p_peak, clearing_s, omega_n):
@@ -111,7 +112,7 @@ def expected_damping_ratios(angles, speeds, target, p_peak, clearing_s, omega_n)
 @pytest.mark.parametrize("cycles", [3.5, 6, 8.3])
 def test_smib_reward_follows_its_definition(reward, p_peak, policy, cycles):
     ours = run("SMIB", policy, 1, {"fault_cycles": cycles}, reward=reward, p_peak_after_pu=p_peak)
-    kept = (ours.running & (ours.cost == 0))[:, 0]
+    kept = (ours.running & (ours.out_of_step == 0))[:, 0]
     states, target = ours.observations[:, 0].astype(float), np.arcsin(0.9 / p_peak)
     angles, speeds = (x[:, 0] for x in ours.model.states(states))
     omega_n = np.sqrt(1.351 * np.cos(angles[0]) * 120 * np.pi / 7)

@@ -28,7 +28,8 @@ class FaultEnv(GridEnv):
     −‖s − s_eq‖ / √machines + 0.1 ζ, where s is the observed state, s_eq the equilibrium after the
     fault and ζ the damping ratio. Losing synchronism costs the worst possible reward for every
     step that is left. `info` holds `physics_residual`, `p_m_pu`, `p_e_pu`, `damping_ratio`,
-    `fault_on` and `cost`.
+    `fault_on`, `out_of_step`, `extreme_frequency_hz` and `cost`, which is 1 at loss of synchronism
+    and while any machine's frequency is off by more than 5 %.
 
     ## Start
 

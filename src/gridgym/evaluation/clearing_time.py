@@ -31,10 +31,13 @@ def critical_clearing_time(
     tolerance_s: float = 1e-4,
     **env_arguments: Any,
 ) -> float:
-    """Return the duration in seconds up to which faults leave the machines in step.
+    """Return the duration in seconds up to which faults are ridden through.
 
-    Each round runs a batch of evenly spaced durations, and narrows in on the first that loses
-    step. The result is infinite if none up to `longest_s` does, and 0 if even no fault does.
+    Without a controller that is the textbook criterion: the machines stay in step. A controller
+    must also keep every machine's frequency within ±5 %, or it could win by stopping them all.
+
+    Each round runs a batch of evenly spaced durations, and narrows in on the first that fails.
+    The result is infinite if none up to `longest_s` does, and 0 if even no fault does.
 
     Args:
         controller: None for no control, a baseline's name, a `Controller`, a function from a batch
@@ -43,16 +46,17 @@ def critical_clearing_time(
         fault_bus: Where the fault falls. The networks need it.
         trip_line: The two buses of a line that clearing the fault opens.
         parameters: Values of `inertia`, `damping`, `reactance` or `loading`; the rest are nominal.
-        horizon_s: How long after the onset the machines must stay in step. By default, until the
-            episode ends.
+        horizon_s: How long after the onset the machines must hold. By default, until the episode
+            ends.
         longest_s: The longest fault to try.
-        tolerance_s: How far below the first duration that loses step the result may lie.
+        tolerance_s: How far below the first duration that fails the result may lie.
         **env_arguments: What `gym.make` takes, such as `history` or `p_peak_after_pu`.
     """
     high_s = validation.number("longest_s", longest_s, above=0)
     tolerance_s = validation.number("tolerance_s", tolerance_s, at_least=TIME_TOLERANCE_S)
     if "randomization" in env_arguments:
         raise ValueError("A clearing time is of one system: give parameters, not randomization.")
+    criterion = "out_of_step" if controller is None else "cost"
     controller = policies.resolve("hold" if controller is None else controller)
     env_arguments = policies.with_required(controller, nominal_model(env_id), env_arguments)
     envs = make_batch(env_id, _DURATIONS_PER_ROUND, **env_arguments)
@@ -66,10 +70,10 @@ def critical_clearing_time(
         while True:
             durations_s = np.linspace(low_s, high_s, envs.num_envs)
             cycles = durations_s * envs.nominal_model.frequency_hz
-            lost = _lose_step(envs, policy, pins | {"fault_cycles": cycles}, steps)
-            if not lost.any():  # after the first round, only if the policy is random
+            failed = _fail(envs, policy, pins | {"fault_cycles": cycles}, steps, criterion)
+            if not failed.any():  # after the first round, only if the policy is random
                 return math.inf if low_s == 0 and high_s == longest_s else high_s
-            first = int(lost.argmax())
+            first = int(failed.argmax())
             low_s, high_s = float(durations_s[max(first - 1, 0)]), float(durations_s[first])
             if high_s - low_s <= tolerance_s:
                 return low_s
@@ -93,13 +97,14 @@ def _steps(envs: FaultVectorEnv, horizon_s: float | None) -> int:
     return math.ceil((end_s - 2 * TIME_TOLERANCE_S) / model.dt_s)
 
 
-def _lose_step(
-    envs: FaultVectorEnv, policy: Controller, pins: Mapping[str, Any], steps: int
+def _fail(
+    envs: FaultVectorEnv, policy: Controller, pins: Mapping[str, Any], steps: int, criterion: str
 ) -> Mask:
+    """Return the rows in which the entry `criterion` of `info` is ever above zero."""
     observations, _ = envs.reset(seed=0, options={"parameters": pins})
     policy.reset(envs.episode_parameters if policy.privileged else None)
-    lost = np.zeros(envs.num_envs, bool)
+    failed = np.zeros(envs.num_envs, bool)
     for _ in range(steps):
-        observations, _, terminated, _, _ = envs.step(policy(observations))
-        lost |= terminated
-    return lost
+        observations, _, _, _, info = envs.step(policy(observations))
+        failed |= info[criterion] > 0
+    return failed

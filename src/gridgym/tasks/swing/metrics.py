@@ -13,18 +13,22 @@ SETTLED_DISTANCE = 0.02
 
 
 def measure(rollout: Rollout) -> dict[str, NDArray[Any]]:
-    """Summarise episodes that ran side by side. One that lost step gets the worst of each figure.
+    """Summarise episodes that ran side by side.
 
     Returns:
-        For each row: `in_step`; `settling_time_s`, from the onset until the state stays within
-        `SETTLED_DISTANCE` of the equilibrium after the fault, or to the episode's end if it never
-        does; `final_angle_error_rad`, the largest of any machine; and `control_effort`, the
-        integral of |P_m − P_m0| / P_m0 in seconds, averaged over the machines.
+        For each row: `secure`, if it stayed in step with its frequency in band throughout;
+        `frequency_deviation_hz`, the furthest that any machine strayed; `in_step`;
+        `settling_time_s`, from the onset until the state stays within `SETTLED_DISTANCE` of the
+        equilibrium after the fault, or to the episode's end if it never does;
+        `final_angle_error_rad`, the largest of any machine; and `control_effort`, the integral of
+        |P_m − P_m0| / P_m0 in seconds, averaged over the machines. A row that is not secure gets
+        the worst of the last three.
     """
     model: SwingModel = rollout.model
     info, running = rollout.info, rollout.running
     n, steps = len(model.machine_names), running.sum(axis=0)
-    in_step = np.where(running, info["cost"], 0.0).sum(axis=0) == 0
+    secure, in_step = (~info[key].any(axis=0, where=running) for key in ("cost", "out_of_step"))
+    deviation_hz = abs(info["extreme_frequency_hz"] - model.frequency_hz)
     rest = model.operating_point(rollout.parameters)
     errors = model.latest(rollout.observations[1:]).copy()
     errors[..., :n] -= rest.angle_after_rad - rest.angle_rad
@@ -40,8 +44,10 @@ def measure(rollout: Rollout) -> dict[str, NDArray[Any]]:
 
     duration_s = model.horizon * model.dt_s
     return {
+        "secure": secure,
+        "frequency_deviation_hz": deviation_hz.max(axis=0, where=running, initial=0.0),
         "in_step": in_step,
-        "settling_time_s": np.where(in_step, settling_s, duration_s),
-        "final_angle_error_rad": np.where(in_step, final_error, ANGLE_LIMIT_RAD),
-        "control_effort": np.where(in_step, effort, duration_s),
+        "settling_time_s": np.where(secure, settling_s, duration_s),
+        "final_angle_error_rad": np.where(secure, final_error, ANGLE_LIMIT_RAD),
+        "control_effort": np.where(secure, effort, duration_s),
     }

@@ -43,4 +43,6 @@ def _traces(run: Run) -> Traces:
 def _score(run: Run, traces: Traces) -> str:
     if not run.metrics["in_step"]:
         return f"synchronism lost at {traces.time_s[-1]:.3g} s"
+    if not run.metrics["secure"]:
+        return f"frequency off by {run.metrics['frequency_deviation_hz']:.1f} Hz"
     return f"return {run.metrics['return']:.2f}".replace("-", "−")

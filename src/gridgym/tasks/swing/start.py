@@ -21,7 +21,14 @@ from gridgym.tasks.swing.parameters import (
     REACTANCE,
     TRIP_LINE,
 )
-from gridgym.tasks.swing.state import FIRST_PER_MACHINE, P_E, P_M, Episodes, Rules
+from gridgym.tasks.swing.state import (
+    EXTREME_FREQUENCY,
+    FIRST_PER_MACHINE,
+    P_E,
+    P_M,
+    Episodes,
+    Rules,
+)
 
 
 @kernel
@@ -76,6 +83,7 @@ def start(
             batch.observation[row, entry] = 0.0
         for entry in range(len(batch.info)):
             batch.info[entry, row] = 0.0
+        batch.info[EXTREME_FREQUENCY, row] = rules.frequency_hz
         for i in range(n):
             batch.info[FIRST_PER_MACHINE + P_M * n + i, row] = swing.p_m[block, i, lane]
             batch.info[FIRST_PER_MACHINE + P_E * n + i, row] = swing.p_m[block, i, lane]

@@ -6,7 +6,7 @@ from gridgym.core import lanes
 from gridgym.core.arrays import Floats
 
 # The rows of `Batch.info`: these, then a run of one per machine for each of `PER_MACHINE`.
-COST, DAMPING_RATIO, FIRST_PER_MACHINE = range(3)
+COST, DAMPING_RATIO, OUT_OF_STEP, EXTREME_FREQUENCY, FIRST_PER_MACHINE = range(5)
 PER_MACHINE = RESIDUAL, P_M, P_E = range(3)
 
 

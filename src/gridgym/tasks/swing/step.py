@@ -2,18 +2,22 @@
 
 import math
 
+from gridgym.core.arrays import Floats
 from gridgym.core.batch import Batch
 from gridgym.core.compiled import Share, inline, kernel
 from gridgym.core.lane_math import clip, mark_where, maximum, minimum, store_where
 from gridgym.core.lanes import LANES, Lanes, any_lane, load, splat, store, where
 from gridgym.dynamics.classical.integrator import Swing, advance
+from gridgym.dynamics.security import FREQUENCY_BAND, MOST_SPREAD_RAD
 from gridgym.tasks.swing.model import ANGLE_LIMIT_RAD, HOLD_ACTION
 from gridgym.tasks.swing.residual import Equation, write_residual
 from gridgym.tasks.swing.reward import DAMPING_RATIO_WEIGHT, damping_ratio, distance
 from gridgym.tasks.swing.state import (
     COST,
     DAMPING_RATIO,
+    EXTREME_FREQUENCY,
     FIRST_PER_MACHINE,
+    OUT_OF_STEP,
     P_E,
     P_M,
     RESIDUAL,
@@ -59,7 +63,11 @@ def step(
         onset_s, clearing_s = load(swing.onset_s, block), load(swing.clearing_s, block)
         fault_on = maximum(from_s, onset_s) < minimum(until_s, clearing_s)
         mark_where(active, batch.flag, block, fault_on)
-        store_where(active, info[COST], block, where(lost, 1.0, 0.0))
+        deviation_hz = _extreme(speed) * (0.5 / math.pi)
+        insecure = lost | (abs(deviation_hz) > FREQUENCY_BAND * rules.frequency_hz)
+        store_where(active, info[COST], block, where(insecure, 1.0, 0.0))
+        store_where(active, info[OUT_OF_STEP], block, where(lost, 1.0, 0.0))
+        store_where(active, info[EXTREME_FREQUENCY], block, rules.frequency_hz + deviation_hz)
         store_where(active, info[DAMPING_RATIO], block, ratio)
         write_residual(equation, last_speed, angle, speed, p_m, swing.phasors[block], residual)
         for i in range(n):
@@ -94,4 +102,13 @@ def _observe(rules: Rules, swing: Swing, episodes: Episodes, block: int) -> Lane
         speed = load(swing.speed[block], i) * (1.0 / rules.omega_n_rad_s)
         store(state, i, clip(moved, -ANGLE_LIMIT_RAD, ANGLE_LIMIT_RAD))
         store(state, n + i, clip(speed, -rules.speed_limit, rules.speed_limit))
-    return highest - lowest > math.pi
+    return highest - lowest > MOST_SPREAD_RAD
+
+
+@inline
+def _extreme(values: Floats) -> Lanes:
+    """The value that is furthest from zero."""
+    extreme = splat(0.0)
+    for i in range(len(values)):
+        extreme = where(abs(load(values, i)) > abs(extreme), load(values, i), extreme)
+    return extreme

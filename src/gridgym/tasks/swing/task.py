@@ -35,7 +35,12 @@ class FaultTask(Task):
         case, n, blocks = model.case, model.case.machines, block_count(rows)
 
         self.traced_entries = 2 * n
-        self.info_entries = {"cost": state.COST, "damping_ratio": state.DAMPING_RATIO}
+        self.info_entries = {
+            "cost": state.COST,
+            "damping_ratio": state.DAMPING_RATIO,
+            "out_of_step": state.OUT_OF_STEP,
+            "extreme_frequency_hz": state.EXTREME_FREQUENCY,
+        }
         for name, run in _PER_MACHINE_INFO.items():
             first = state.FIRST_PER_MACHINE + run * n
             self.info_entries[name] = first if n == 1 else slice(first, first + n)
