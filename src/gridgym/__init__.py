@@ -21,7 +21,7 @@ __all__ = [
     "sb3_vec_env",
 ]
 
-_MODULES = ("baselines", "evaluation", "plotting", "randomization", "wrappers")
+_MODULES = ("baselines", "dynamics", "evaluation", "plotting", "randomization", "wrappers")
 _HOMES = {
     "compare": "evaluation",
     "critical_clearing_time": "evaluation.clearing_time",

@@ -1,0 +1,166 @@
+"""The power flow of a grid, by Newton's method, with the plants' reactive limits."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import linalg
+
+from gridgym.core.arrays import Complexes, Floats, Indices
+from gridgym.dynamics.errors import CaseError
+from gridgym.dynamics.grid import SLACK_BUS, Grid
+
+_TOLERANCE_PU = 1e-8
+_MOST_ITERATIONS, _MOST_ROUNDS = 20, 30
+_SANE_V_PU = 0.5, 1.5
+
+
+class PowerFlow(NamedTuple):
+    """A solution."""
+
+    v_pu: Floats  # (buses,)
+    angle_rad: Floats  # (buses,) not wrapped
+    generation_pu: Complexes  # (generators,)
+    load_pu: Complexes  # (buses,)
+
+    @property
+    def phasors_pu(self) -> Complexes:
+        return np.asarray(self.v_pu * np.exp(1j * self.angle_rad))
+
+
+def solve_power_flow(grid: Grid, loading: float = 1.0, near: PowerFlow | None = None) -> PowerFlow:
+    """Solve with every load and every generator's power times `loading`, or raise `CaseError`.
+
+    The search begins at `near`, or else at the voltages that the file holds.
+    """
+    problem = _Problem(grid, loading, near)
+    for _ in range(_MOST_ROUNDS):
+        problem.converge()
+        if not problem.apply_reactive_limits():
+            break
+    else:
+        raise CaseError(f"{grid.path}: The power flow's plants keep changing at their var limits.")
+    worst = int(abs(problem.v - 1).argmax())
+    if not _SANE_V_PU[0] < problem.v[worst] < _SANE_V_PU[1]:
+        raise problem.failure(worst, f"leaves {problem.v[worst]:.2f} pu")
+    return problem.solution()
+
+
+class _Problem:
+    """The unknowns are the angles, the voltages that no plant holds, and the vars that hold them.
+
+    A plant is all the generators at a bus. Arrays are over the buses unless they say otherwise.
+    """
+
+    def __init__(self, grid: Grid, loading: float, near: PowerFlow | None) -> None:
+        self.grid, self.demand = grid, loading * grid.demand_pu
+        self.v = near.v_pu.copy() if near else np.array([bus.v_pu for bus in grid.buses])
+        self.angle = np.array(near.angle_rad if near else [bus.angle_rad for bus in grid.buses])
+        generators = grid.generators
+        self.at: Indices = np.array([grid.index[g.bus] for g in generators])  # (generators,)
+        self.given = np.array(
+            [complex(loading * g.power_pu.real, g.power_pu.imag) for g in generators]
+        )
+        self.p, self.q = self._by_plant(self.given.real), self._by_plant(self.given.imag)
+        self.q_limits = np.array([g.q_limits_pu for g in generators]).T  # (2, generators)
+        self.least_q, self.most_q = (self._by_plant(limits) for limits in self.q_limits)
+
+        self.is_plant = self._by_plant(np.ones(len(generators))) > 0
+        self.is_slack = self.is_plant & np.array([bus.kind == SLACK_BUS for bus in grid.buses])
+        self.least_q[self.is_slack], self.most_q[self.is_slack] = -np.inf, np.inf
+        self._require_a_slack_in_each_island()
+
+        self.regulated = np.arange(len(grid.buses))
+        self.v_set, self.share = np.ones((2, len(grid.buses)))
+        for at, generator in zip(self.at[::-1], generators[::-1], strict=True):  # the first rules
+            if not self.is_slack[at]:
+                self.regulated[at] = grid.index.get(generator.regulated_bus, at)
+            self.v_set[self.regulated[at]], self.share[at] = generator.v_set_pu, generator.q_share
+        self.is_regulating = self.is_plant & (self.least_q < self.most_q)
+        self.q = self.q.clip(self.least_q, self.most_q)
+
+    def _by_plant(self, values: Floats) -> Floats:
+        return np.bincount(self.at, values, len(self.grid.buses)).astype(float)
+
+    def _require_a_slack_in_each_island(self) -> None:
+        islands = self.grid.islands()
+        for index in np.flatnonzero(~np.isin(islands, islands[self.is_slack])):
+            bus = self.grid.buses[index]
+            raise CaseError(
+                f"{bus.place}: No path joins bus {bus.number} to a slack bus (type 3) with a "
+                "generator in service, so the power flow has no solution."
+            )
+
+    def converge(self) -> None:
+        """Solve with the plants that are at a limit held there."""
+        plants = np.flatnonzero(self.is_regulating)
+        held, group = np.unique(self.regulated[plants], return_inverse=True)
+        self.v[held] = self.v_set[held]
+        shares = self.share[plants] / np.bincount(group, self.share[plants])[group]
+        sharing = sparse.csr_array((shares, (plants, group)), shape=(len(self.v), len(held)))
+        turning, free = np.flatnonzero(~self.is_slack), np.setdiff1d(range(len(self.v)), held)
+
+        least_pu, worst_bus = np.inf, 0
+        for _ in range(_MOST_ITERATIONS):
+            excess = self._drawn() - (self.p + 1j * self.q)
+            excess.real[self.is_slack] = 0.0
+            if abs(excess).max() < _TOLERANCE_PU:
+                return
+            if abs(excess).max() < least_pu:  # later iterates of a failure say little
+                least_pu, worst_bus = abs(excess).max(), int(abs(excess).argmax())
+            by_angle, by_v = self._slopes()
+            by_state = sparse.hstack([by_angle[:, turning], by_v[:, free]], format="csr")
+            blocks = [[by_state.real[turning], None], [by_state.imag, -sharing]]
+            try:
+                factors = linalg.splu(sparse.block_array(blocks, format="csc"))
+            except RuntimeError:  # singular
+                break
+            step = factors.solve(np.concatenate([excess.real[turning], excess.imag]))
+            angle_step, v_step, q_step = np.split(step, np.cumsum([len(turning), len(free)]))
+            self.angle[turning] -= angle_step
+            self.v[free] -= v_step
+            self.q -= sharing @ q_step
+        left_mva = least_pu * self.grid.base_mva
+        raise self.failure(worst_bus, f"does not converge: at best {left_mva:,.3g} MVA is unmet")
+
+    def _load(self) -> Complexes:
+        return np.asarray(self.demand[0] + self.v * (self.demand[1] + self.v * self.demand[2]))
+
+    def _drawn(self) -> Complexes:
+        """The power that the network and the load take from each bus."""
+        phasors = self.v * np.exp(1j * self.angle)
+        return np.asarray(phasors * (self.grid.admittance_pu @ phasors).conj() + self._load())
+
+    def _slopes(self) -> tuple[sparse.csc_array, sparse.csc_array]:
+        """The derivatives of `_drawn` by the angles, and by the magnitudes."""
+        phasors, diagonal = self.v * np.exp(1j * self.angle), sparse.diags_array
+        flows = diagonal(phasors) @ self.grid.admittance_pu.conj() @ diagonal(phasors.conj())
+        sent = flows.sum(axis=1)
+        own = sent / self.v + self.demand[1] + 2 * self.v * self.demand[2]
+        by_angle, by_v = 1j * (diagonal(sent) - flows), flows @ diagonal(1 / self.v) + diagonal(own)
+        return by_angle.tocsc(), by_v.tocsc()
+
+    def apply_reactive_limits(self) -> bool:
+        """Hold the plants that are past a limit, or else free those that want to leave one."""
+        limited = self.q.clip(self.least_q, self.most_q)
+        changing = self.is_regulating & (abs(limited - self.q) > _TOLERANCE_PU)
+        self.q[changing] = limited[changing]
+        if not changing.any():
+            shortfall = (self.v_set - self.v)[self.regulated]
+            can_rise = (shortfall > _TOLERANCE_PU) & (self.q < self.most_q)
+            can_fall = (shortfall < -_TOLERANCE_PU) & (self.q > self.least_q)
+            changing = self.is_plant & ~self.is_regulating & (can_rise | can_fall)
+        self.is_regulating ^= changing
+        return bool(changing.any())
+
+    def solution(self) -> PowerFlow:
+        """A plant's generators keep their given powers, and share any difference by their size."""
+        size = np.array([generator.base_mva for generator in self.grid.generators])
+        given = self._by_plant(self.given.real) + 1j * self._by_plant(self.given.imag)
+        difference = (self._drawn() - given)[self.at] * size / self._by_plant(size)[self.at]
+        return PowerFlow(self.v, self.angle, self.given + difference, self._load())
+
+    def failure(self, index: int, what: str) -> CaseError:
+        bus = self.grid.buses[index]
+        where = f"bus {bus.number}" if bus.number > 0 else "this transformer's star point"
+        return CaseError(f"{bus.place}: The power flow {what} at {where}.")

@@ -1,0 +1,1 @@
+"""The raw and dyr files of PSS/E."""
