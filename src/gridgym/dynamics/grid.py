@@ -111,8 +111,30 @@ class Grid:
             demand[:, self.index[load.bus]] += load.power_pu, load.current_pu, load.impedance_pu
         return demand
 
-    def islands(self, without_branch: int | None = None) -> Indices:
+    def islands(self) -> Indices:
         """Return a label for each bus, which those that branches join have in common."""
-        ends = self.ends if without_branch is None else np.delete(self.ends, without_branch, 0)
-        links = sparse.coo_array((np.ones(len(ends)), ends.T), shape=(len(self.buses),) * 2)
-        return np.asarray(csgraph.connected_components(links, directed=False)[1], np.intp)
+        return np.asarray(csgraph.connected_components(self._links(), directed=False)[1], np.intp)
+
+    def bridges(self) -> set[int]:
+        """Return the branches whose opening would split an island."""
+        # Only a branch of a spanning forest can be one, and it is unless another closes a loop on it.
+        parents, depths = np.full(len(self.buses), -1), np.zeros(len(self.buses), int)
+        for root in np.unique(self.islands(), return_index=True)[1]:
+            order, before = csgraph.breadth_first_order(self._links(), root, directed=False)
+            for bus in order[1:]:
+                parents[bus], depths[bus] = before[bus], depths[before[bus]] + 1
+        upward: dict[int, int] = {}  # the forest's branch from each bus to its parent
+        looped = set()
+        for branch, (near, far) in enumerate(self.ends.tolist()):
+            near, far = sorted((near, far), key=depths.__getitem__)
+            if parents[far] == near and far not in upward:
+                upward[far] = branch
+                continue
+            while near != far:
+                looped.add(far)
+                near, far = sorted((near, int(parents[far])), key=depths.__getitem__)
+        return {branch for bus, branch in upward.items() if bus not in looped}
+
+    def _links(self) -> sparse.csr_array:
+        shape = (len(self.buses),) * 2
+        return sparse.csr_array((np.ones(len(self.ends)), tuple(self.ends.T)), shape=shape)

@@ -22,10 +22,10 @@ from gridgym.dynamics.system import System, rest
 FAULT_ADMITTANCE_PU = 1 / 1e-4j
 NEVER_S = math.inf
 
-# A substep is at most so long, and so many time constants of the fastest mode. The method is
-# stable up to 2.78 of those, and the rest is a margin for the modes' moving in a disturbance.
+# The method is stable while a substep lasts under 2.78 time constants of the fastest mode. A fault
+# at a machine's terminals is as fast as it gets, so that needs less of a margin.
 _LONGEST_SUBSTEP_S, _SHORTEST_SUBSTEP_S = 0.025, 1e-4
-_MOST_DECAY, _MOST_PHASE_RAD = 2.1, 0.4
+_MOST_DECAY, _MOST_DECAY_IN_A_FAULT, _MOST_PHASE_RAD = 2.1, 2.6, 0.4
 _NUDGE, _LIMIT_TOLERANCE = 1e-6, 1e-7
 
 
@@ -73,7 +73,7 @@ class Plant:
         )
         self.states = self.equations.states[:, 0].astype(np.intp)
 
-        self._decay_substep_s = self._swing_substep_s = _LONGEST_SUBSTEP_S
+        self._decay_substep_s, self._swing_substep_s = _LONGEST_SUBSTEP_S, math.inf
         self._choose_substeps(system)
 
     def allocate(self, blocks: int, switchings: int, threads: int = 1) -> Rows:
@@ -147,17 +147,19 @@ class Plant:
         """Find each unit's fastest modes: on the network, and with its terminal voltage held."""
         rows, rates = self.at_rest(self.case.flow), system.diagram.rates
         network = self.equations.network
-        self._swing_substep_s = math.inf
-        for taps in (network.taps, network.taps[:0]):
+        for taps, decay in (
+            (network.taps, _MOST_DECAY),
+            (network.taps[:0], _MOST_DECAY_IN_A_FAULT),
+        ):
             self.equations = self.equations._replace(network=network._replace(taps=taps))
             for device, states in system.owners:
                 own_rates = np.array([rates[state] for state in states], np.intp)
                 modes = np.linalg.eigvals(self.slopes(rows, np.array(states, np.intp), own_rates))
-                decay_s = _MOST_DECAY / abs(modes).max(initial=1.0)
+                decay_s = decay / abs(modes).max(initial=1.0)
                 if decay_s < _SHORTEST_SUBSTEP_S:
                     raise CaseError(
                         f"{device.place}: This machine or its controls have a time constant of "
-                        f"{decay_s / _MOST_DECAY:.1g} s, which is too short. Make it 0 or longer."
+                        f"{decay_s / decay:.1g} s, which is too short. Make it 0 or longer."
                     )
                 self._decay_substep_s = min(self._decay_substep_s, decay_s)
                 if len(taps):

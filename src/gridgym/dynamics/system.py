@@ -23,7 +23,7 @@ class System:
         driven: The names of the units whose exciters take a signal from outside.
 
     Attributes:
-        signals: Those signals by the unit's name, in per unit of voltage.
+        signals: Those signals by the unit's name, in per unit of voltage: unknowns to close or set.
         healthy: 0 while a fault is on, and otherwise 1.
         owners: For each unit, its machine's record and the registers of its states.
     """
@@ -32,7 +32,7 @@ class System:
         self.case, self.ports = case, Ports(case.grid, case.flow)
         self.diagram = self.ports.diagram
         self.healthy = self.diagram.setting(1.0)
-        self.signals: dict[str, Signal] = {name: self.diagram.setting() for name in driven}
+        self.signals: dict[str, Signal] = {name: self.diagram.unknown(0.0) for name in driven}
         self.units = [Unit(generator, self.ports) for generator in case.grid.generators]
         self.owners: list[tuple[Device, list[int]]] = []
         for unit, devices in zip(self.units, case.devices, strict=True):

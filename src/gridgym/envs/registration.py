@@ -24,6 +24,11 @@ def register_envs() -> None:
     _register("VoltVar", "volt_var:VoltVar")
     for case in ("SMIB", "WSCC9", "IEEE39"):
         _register(f"{case}-Fault", "swing:Fault", case=case.lower())
+    for family in ("Damping", "Frequency"):
+        entry = f"stability:{family}"
+        for name, case in (("TwoArea", "two_area"), ("IEEE39", "ieee39")):
+            _register(f"{family}-{name}", entry, case=case)
+        _register(family, entry)
 
 
 def _register(name: str, family: str, **arguments: Any) -> None:

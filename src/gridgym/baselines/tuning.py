@@ -1,0 +1,121 @@
+"""Controllers for detailed machines, which choose their few settings on the nominal model.
+
+That is how an engineer tunes them, and it makes them fit a user's case as well as a bundled one.
+"""
+
+import abc
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gridgym.baselines.base import Actions, Controller, Observations
+from gridgym.core import streams, validation
+from gridgym.core.arrays import Floats
+from gridgym.core.parameters import Sampler
+from gridgym.tasks.stability.model import StabilityModel
+from gridgym.tasks.stability.task import StabilityTask
+
+_EPISODES, _LONGEST_S, _ROUNDS = 24, 20.0, 2
+_FIRST_SEED = 2**40  # neither a training seed nor one of an evaluation
+
+
+class Zero(Controller):
+    """No control."""
+
+    def act(self, observations: Observations) -> Actions:
+        return np.zeros((len(observations), len(self.model.layout.action_names)))
+
+
+class Tuned(Controller):
+    """A controller that tries each of its `choices` in turn, and keeps the best.
+
+    Args:
+        model: An env's `nominal_model`.
+        **settings: Any of `choices`, to fix rather than search.
+
+    Attributes:
+        settings: Those in use. Giving them all skips the search.
+    """
+
+    model: StabilityModel
+    choices: ClassVar[Mapping[str, Sequence[float]]]
+    """The values to try for each setting. The search begins in the middle of each."""
+
+    def __init__(self, model: StabilityModel, **settings: float) -> None:
+        super().__init__(model)
+        for name, value in settings.items():
+            validation.choice("setting", name, self.choices)
+            values = self.choices[name]
+            if min(values) > 0:
+                validation.number(name, value, above=0)
+            validation.number(name, value, at_least=0 if min(values) == 0 else -math.inf)
+        self._study()
+        middles = {name: values[len(values) // 2] for name, values in self.choices.items()}
+        self.settings = middles | settings
+        returns: dict[tuple[float, ...], float] = {}
+        for name in [name for name in self.choices if name not in settings] * _ROUNDS:
+            trials = [self.settings | {name: value} for value in self.choices[name]]
+            if new := [trial for trial in trials if tuple(trial.values()) not in returns]:
+                scores = _mean_returns(model, [copy.copy(self)._adopt(trial) for trial in new])
+                returns |= {tuple(t.values()): s for t, s in zip(new, scores.tolist(), strict=True)}
+            self.settings = max(trials, key=lambda trial: returns[tuple(trial.values())])
+        self._adopt(self.settings)
+
+    def _study(self) -> None:
+        """Work out what no setting changes."""
+
+    @abc.abstractmethod
+    def _design(self, settings: Mapping[str, float]) -> None:
+        """Work out the rest. Copies share their arrays, so replace rather than change them."""
+
+    def _adopt(self, settings: dict[str, float]) -> "Tuned":
+        self.settings = settings
+        self._design(settings)
+        self.reset()
+        return self
+
+
+def each_row(matrix: Floats, rows: Floats) -> Floats:
+    """`matrix` times each row. One product of matrices would round differently at each size."""
+    return np.asarray(np.matmul(rows[:, None], matrix.T)[:, 0])
+
+
+def _mean_returns(model: StabilityModel, controllers: Sequence[Controller]) -> Floats:
+    """Run every controller through the same episodes, all in one batch."""
+    keys = np.arange(_FIRST_SEED, _FIRST_SEED + _EPISODES, dtype=np.uint64)
+    streams.advance(keys)
+    keys = np.tile(keys, len(controllers))
+    trial = Trial(model, Sampler(model.parameter_space, {}).draw(keys, 1.0), keys)
+    returns = np.zeros(len(keys))
+    for _ in range(min(model.horizon, math.ceil(_LONGEST_S / model.dt_s))):
+        shares = zip(controllers, np.split(trial.observations, len(controllers)), strict=True)
+        returns += trial.step(np.vstack([controller(share) for controller, share in shares]))
+    return np.asarray(returns.reshape(-1, _EPISODES).mean(axis=1))
+
+
+class Trial:
+    """One episode of a nominal model for each row of `values`, with its noise drawn from `keys`."""
+
+    def __init__(self, model: StabilityModel, values: Floats, keys: streams.Keys) -> None:
+        self._task, self._rows = StabilityTask(model, len(keys), threads=1), slice(len(keys))
+        self._task.batch.active[self._rows], self._task.batch.keys[self._rows] = True, keys
+        self._task.start(np.arange(len(keys)), values)
+
+    @property
+    def observations(self) -> Any:
+        return self._task.batch.observation[self._rows]
+
+    def info(self, key: str) -> Floats:
+        return self._task.batch.info[self._task.info_entries[key], self._rows].copy()
+
+    def step(self, actions: Any) -> Floats:
+        """Return the rewards, which are 0 for the rows that have ended."""
+        batch = self._task.batch
+        batch.actions[self._rows], batch.reward[:] = actions, 0.0
+        self._task.step()
+        batch.step_index[:] += 1
+        batch.active[batch.terminated] = False
+        return batch.reward[self._rows].copy()

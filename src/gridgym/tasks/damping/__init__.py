@@ -1,0 +1,1 @@
+"""Damping the swings after a fault, through the exciters."""

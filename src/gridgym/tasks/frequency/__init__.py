@@ -1,0 +1,1 @@
+"""Holding the frequency up with batteries, after a loss of generation."""

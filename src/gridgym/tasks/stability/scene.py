@@ -1,0 +1,133 @@
+"""The traces of an episode on detailed machines, for frames and for plots."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from gridgym.core.arrays import Floats
+from gridgym.core.parameters import Values
+from gridgym.rendering.canvas import Canvas
+from gridgym.rendering.page import Run, make_page
+from gridgym.rendering.style import ALARM, FAINT, INK, MUTED, device_colors, styled
+from gridgym.rendering.tape import Tape
+from gridgym.rendering.viewer import Frame
+from gridgym.tasks.stability.model import StabilityModel
+from gridgym.tasks.stability.task import StabilityTask
+
+_MOST_IN_LEGEND = 10  # the colours repeat after that
+
+
+class Traces:
+    """Fills a column of axes, one for each of a model's panels, with a line for each device."""
+
+    def __init__(self, column: Sequence[Axes], model: StabilityModel) -> None:
+        self._panels = model.panels
+        names = list(dict.fromkeys(name for panel in model.panels for name in panel.devices))
+        colors = dict(zip(names, device_colors(len(names)), strict=True))
+        self.legend = [Line2D([], [], color=colors[n], label=n) for n in names[:_MOST_IN_LEGEND]]
+        self.lines = [
+            LineCollection([], colors=[colors[n] for n in panel.devices] or INK, linewidths=1.1)
+            for panel in model.panels
+        ]
+        for axes, lines in zip(column, self.lines, strict=True):
+            axes.add_collection(lines, autolim=False)
+            axes.set(xlim=(0, model.duration_s), axisbelow=True)
+            axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 3, 5, 10]))
+            axes.grid(axis="y", color=FAINT, linewidth=0.6)
+        column[-1].set_xlabel("Time, s")
+
+    def update(self, time_s: Floats, info: Mapping[str, NDArray[Any]]) -> list[Floats]:
+        """Show `info`, which has a row for each time. Return what each panel shows."""
+        shown = []
+        for panel, lines in zip(self._panels, self.lines, strict=True):
+            values = (info[panel.key].reshape(len(time_s), -1) - panel.offset) * panel.scale
+            lines.set_segments([np.column_stack([time_s, device]) for device in values.T])
+            shown.append(values.astype(float))
+        return shown
+
+
+def _describe(parameters: Mapping[str, Any]) -> str:
+    return f"{parameters['event'].capitalize()} at {parameters['onset_s']:.2f} s"
+
+
+class StabilityScene:
+    """Draws each row's episode so far."""
+
+    def __init__(self, task: StabilityTask, values: Values, tape: Tape) -> None:
+        self._task, self._values, self._tape = task, values, tape
+        panels = task.nominal_model.panels
+        with styled():
+            self._canvas = Canvas()
+            figure = self._canvas.figure
+            margins = {"left": 0.11, "right": 0.86, "bottom": 0.08, "top": 0.9, "hspace": 0.22}
+            self._column = list(figure.subplots(len(panels), sharex=True, gridspec_kw=margins))
+            self._traces = Traces(self._column, task.nominal_model)
+            for axes, panel in zip(self._column, panels, strict=True):
+                axes.set_ylabel(panel.label)
+                axes.yaxis.set_label_coords(-0.08, 0.5)
+            figure.legend(
+                handles=self._traces.legend, loc="upper left", bbox_to_anchor=(0.865, 0.91)
+            )
+
+    def frames(self, rows: int) -> list[Frame]:
+        """Draw the first `rows` rows."""
+        return [self._frame(row) for row in range(rows)]
+
+    def _frame(self, row: int) -> Frame:
+        model, past = self._task.nominal_model, self._tape.play(row)
+        time_s = past.steps.astype(float) * model.dt_s
+        shown = zip(self._traces.update(time_s, past.info), model.panels, strict=True)
+        limits = tuple(_limits(values, panel.least_span) for values, panel in shown)
+        for axes, limit in zip(self._column, limits, strict=True):
+            if axes.get_ylim() != limit:
+                axes.set_ylim(limit)
+        has_failed = self._task.batch.terminated[row]
+        detail = _describe(self._task.parameters.show(self._values[row])) + ": lost" * int(
+            has_failed
+        )
+        self._canvas.headline.set_text(f"{time_s[-1]:.2f} s")
+        self._canvas.detail.set(text=detail, color=ALARM if has_failed else MUTED)
+        moving: list[Artist] = [*self._traces.lines]
+        return self._canvas.frame(moving, background=limits)
+
+
+def _limits(values: Floats, least_span: float) -> tuple[float, float]:
+    """Return limits about the start that only ever double, so that the axes are seldom redrawn."""
+    centre = least_span * round(float(values[0].mean()) / least_span)
+    below, above = (
+        0.55 * least_span * 2 ** float(np.ceil(np.log2(max(1.0, 2 * reach / least_span))))
+        for reach in (centre - values.min(), values.max() - centre)
+    )
+    return centre - below, centre + above
+
+
+def draw_runs(runs: Sequence[Run]) -> Figure:
+    """Draw one episode under each controller, side by side."""
+    model: StabilityModel = runs[0].rollout.model
+    parameters = {name: runs[0].rollout.parameters[name][0] for name in ("event", "onset_s")}
+    scores = [
+        f"return {run.metrics['return']:.2f}".replace("-", "−")
+        + ", lost" * (not run.metrics["secure"])
+        for run in runs
+    ]
+    heights_in = {panel.label: 1.15 for panel in model.panels}
+    with styled():
+        figure, grid = make_page(
+            runs, scores, f"{runs[0].episode}. {_describe(parameters)}", heights_in
+        )
+        for column, run in zip(grid.T, runs, strict=True):
+            traces, info = Traces(column, model), {k: v[:, 0] for k, v in run.rollout.info.items()}
+            time_s = run.rollout.model.dt_s * np.arange(1.0, len(run.rollout.rewards) + 1)
+            for axes, values in zip(column, traces.update(time_s, info), strict=True):
+                axes.update_datalim([(0, values.min()), (0, values.max())])
+                axes.autoscale(axis="y")
+        figure.legend(handles=traces.legend, loc="outside right center", fontsize=9)
+    return figure
