@@ -48,10 +48,14 @@ def main() -> None:
         "10,000,000 fault steps": stepping(
             "gridgym/WSCC9-Fault-v0", 10**7, 1024, randomization="Machines"
         ),
+        "10,000,000 damping steps": stepping("gridgym/Damping-TwoArea-v0", 10**7, 256),
+        "5,000,000 frequency steps": stepping("gridgym/Frequency-IEEE39-v0", 5 * 10**6, 256),
         "200,000 OpenDSS steps": stepping(IEEE13, 200_000, 4, backend="opendss"),
         "1,000 native makes": remaking(IEEE13, 1000),
         "1,000 OpenDSS makes": remaking(IEEE13, 1000, backend="opendss"),
         "1,000 fault makes": remaking("gridgym/WSCC9-Fault-v0", 1000),
+        "250 damping makes": remaking("gridgym/Damping-TwoArea-v0", 250),
+        "250 frequency makes": remaking("gridgym/Frequency-TwoArea-v0", 250),
     }
     for name, run in runs.items():
         sizes_mb = []

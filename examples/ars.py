@@ -2,6 +2,7 @@
 
     python examples/ars.py
     python examples/ars.py --physics-informed
+    python examples/ars.py --env gridgym/Damping-TwoArea-v0
 
 After Mahapatra, Fan, Li, Huang and Huang, "Physics Informed Reinforcement Learning for Power Grid
 Control using Augmented Random Search". Every perturbed policy of an iteration meets the same
@@ -36,7 +37,7 @@ NetworkFlag = Annotated[bool, Option("--network", help="The paper's 2-2 network,
 
 @dataclass(frozen=True)
 class Args(script.Args):
-    env: Annotated[str, Option(help="A fault env.")] = SMIB
+    env: Annotated[str, Option(help="A fault, damping or frequency env.")] = SMIB
     reward: Annotated[Literal["default", "paper"], Option(help="To train on.")] = "default"
     iterations: Annotated[int, Option(min=1)] = 300
     directions: Annotated[int, Option(min=1, help="Antithetic pairs in an iteration.")] = 24
@@ -56,6 +57,16 @@ class Args(script.Args):
     def __post_init__(self) -> None:
         if self.best > self.directions:
             raise ValueError(f"Cannot keep the best {self.best} of {self.directions} directions.")
+        if not is_classical(self.env) and (self.physics_informed or self.reward != "default"):
+            raise ValueError("--physics-informed and --reward need a fault env: P_m is its action.")
+
+
+def is_classical(env: str) -> bool:
+    return "-Fault-" in env
+
+
+def env_arguments(env: str, reward: str) -> dict[str, Any]:
+    return {"reward": reward} if is_classical(env) else {}
 
 
 class Episodes(NamedTuple):
@@ -72,7 +83,9 @@ class Worker:
 
     def __init__(self, args: Args, policies: int) -> None:
         rows = policies * args.faults
-        self.envs = gym.make_vec(args.env, rows, history=HISTORY, reward=args.reward)
+        self.envs = gym.make_vec(
+            args.env, rows, history=HISTORY, **env_arguments(args.env, args.reward)
+        )
 
     def roll_out(self, layers: list[Layer], seeds: Array) -> Episodes:
         policies, by_policy = Policy(layers), (*seeds.shape, -1)
@@ -81,7 +94,7 @@ class Worker:
         for _ in range(self.envs.nominal_model.horizon):
             actions = policies(observation.reshape(by_policy)).reshape(seeds.size, -1)
             following, reward, terminated, _, info = self.envs.step(actions)
-            residual_pu = info["physics_residual"].reshape(actions.shape)
+            residual_pu = info["physics_residual"].reshape(seeds.size, -1)
             steps.append((observation, residual_pu, reward, running))
             observation, running = following, running & ~terminated
         arrays = [np.stack(column, axis=1) for column in zip(*steps, strict=True)]
@@ -120,8 +133,9 @@ class Family:
 
     def __init__(self, model: Any, is_network: bool) -> None:
         self.model, self.is_network = model, is_network
+        self.hold_action = getattr(model, "hold_action", 0.0)
         inputs, hidden = len(model.observation_names), (2, 2) if is_network else ()
-        widths = itertools.pairwise((inputs, *hidden, len(model.machine_names)))
+        widths = itertools.pairwise((inputs, *hidden, len(model.layout.action_names)))
         self.shapes = [(fan_in + is_network, fan_out) for fan_in, fan_out in widths]  # + a bias
         self.count, self.sums, self.squares = 0, np.zeros(inputs), np.zeros(inputs)
         self.mean, self.scale = np.zeros(inputs), np.ones(inputs)
@@ -150,7 +164,7 @@ class Family:
                 layers.append(Layer(matrix[..., :-1, :], matrix[..., -1:, :], "tanh"))
             else:
                 layers.append(Layer(matrix, np.zeros_like(matrix[..., :1, :])))
-        layers[-1] = Layer(layers[-1].weight, layers[-1].bias + self.model.hold_action)
+        layers[-1] = Layer(layers[-1].weight, layers[-1].bias + self.hold_action)
         return [layers[0].normalising(self.mean, self.scale), *layers[1:]]
 
     def surrogate_gradient(self, theta: Array, observations: Array, residuals_pu: Array) -> Array:
@@ -226,7 +240,9 @@ def train(args: Args) -> tuple[Policy, list[float]]:
 
 
 def score(policy: Any, env: str = SMIB, reward: str = "default") -> dict[str, float]:
-    """Score a policy or a baseline on SMIB's five test faults, or on 100 faults of a network."""
+    """Score a policy or a baseline on SMIB's five test faults, or on 100 events of another env."""
+    if not is_classical(env):
+        return gridgym.evaluate(policy, env).episodes[["return", "secure"]].mean().to_dict()
     if gym.spec(env).kwargs["case"] == "smib":
         tests = [{"episodes": 1, "options": {"fault_cycles": c}} for c in TEST_FAULT_CYCLES]
     else:
@@ -234,6 +250,7 @@ def score(policy: Any, env: str = SMIB, reward: str = "default") -> dict[str, fl
     faults = pd.concat(gridgym.evaluate(policy, env, reward=reward, **t).episodes for t in tests)
     return {
         "return": faults["return"].mean(),
+        "secure": faults["secure"].mean(),
         "in_step": faults["in_step"].mean(),
         "worst_final_error_rad": faults["final_angle_error_rad"].max(),
     }

@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 import gridgym
 from gridgym.data import DATA_DIR
+from gridgym.dynamics import bundled_files
 
 REFERENCE_DIR = Path(__file__).resolve().parents[2] / "shared" / "reference"
 
@@ -18,6 +19,9 @@ ID_ARGUMENTS["gridgym/VoltVar-v0"] = {
     "feeder": str(DATA_DIR / "feeders" / "ieee13.dss"),
     "inverters": [{"bus": "675", "kw": 800, "kva": 960}, {"bus": "611.3", "kw": 100}],
 }
+TWO_AREA = dict(zip(("raw", "dyr"), map(str, bundled_files("two_area")), strict=True))
+ID_ARGUMENTS["gridgym/Damping-v0"] = TWO_AREA | {"machines": ["3_1", "1_1"]}
+ID_ARGUMENTS["gridgym/Frequency-v0"] = TWO_AREA | {"batteries": [{"bus": 8, "mw": 300, "mwh": 2}]}
 
 
 def reference(relative_path):

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from dynamics.cases import as_andes_reads_it
 from support import reference
 
 from gridgym.dynamics import bundled_files, simulate, swing_modes
@@ -23,7 +24,12 @@ PSSE_RUNS = [
     ("SEXS", "ThreeBus_SEXS_noTE", "SEXS_RESULTS_NoTE", {1: V}),
     ("IEEEST", "ThreeBus_IEEEST", "IEEEST_SEXS_RESULTS_NOFILT", {2: V}),
     ("IEEEST", "ThreeBus_IEEEST_with_filter", "IEEEST_SEXS_RESULTS_FILT", {2: V}),
-    ("EXST1", "TVC_System", "results_PSSe", {k: f"v_pu[{k}]" for k in (1, 2, 3, 4)} | {5: "speed_pu[2_1]"}),
+    (
+        "EXST1",
+        "TVC_System",
+        "results_PSSe",
+        {k: f"v_pu[{k}]" for k in (1, 2, 3, 4)} | {5: "speed_pu[2_1]"},
+    ),
 ]
 # Two of the runs have an ESAC1A. With its KC = KD = 0 and no saturation, that is this IEEEX1.
 AS_IEEEX1 = "'IEEEX1' 1 0.01 200 0.05 0.1 0 7 -7 1 1.333 0.02 0.8 0 0 0 0 0 /"
@@ -48,19 +54,6 @@ def test_a_model_follows_psse(folder, dyr, results, columns, tmp_path):
         assert gap < (0.2 if is_angle else 0.002)
 
 
-def as_andes_reads_it(case, folder):
-    """ANDES takes IEEEG1's UO and UC, and IEESGO's K1, to be on the system's base."""
-    raw, dyr = bundled_files(case)
-    read, lines = read_case(raw, dyr), []
-    for generator, devices in zip(read.grid.generators, read.devices, strict=True):
-        for device in devices.values():
-            values = np.array(device.parameters)
-            values[{"IEEEG1": [6, 7], "IEESGO": [6]}.get(device.model, [])] *= 100 / generator.base_mva
-            lines.append(f"{generator.bus} '{device.model}' 1 {' '.join(map(str, values))} /")
-    (folder / "case.dyr").write_text("\n".join(lines))
-    return raw, folder / "case.dyr"
-
-
 @pytest.mark.parametrize(
     ("case", "run", "event"),
     [
@@ -72,24 +65,33 @@ def as_andes_reads_it(case, folder):
 )
 def test_a_bundled_case_follows_andes(case, run, event, tmp_path):
     theirs = pd.read_csv(reference(f"dynamics/{case}/{run}.csv"))
-    ours = simulate(*as_andes_reads_it(case, tmp_path), [event | {"at_s": 0.5}], 10, 1 / 30)
+    ours = simulate(
+        *as_andes_reads_it(*bundled_files(case), tmp_path), [event | {"at_s": 0.5}], 10, 1 / 30
+    )
 
     def gap(prefix, quantity):
         names = [name for name in theirs if name.startswith(prefix)]
         own = [f"{quantity}[{name.removeprefix(prefix)}]" for name in names]
-        return abs(ours[own].to_numpy() - theirs[names].to_numpy()).max()
+        return ours[own].to_numpy() - theirs[names].to_numpy()
 
-    angle_deg, v_pu = np.degrees(gap("delta_", "angle_rad")), gap("v_", "v_pu")
-    speed = gap("omega_", "speed_pu") / abs(theirs.filter(like="omega") - 1).max(axis=None)
-    print(f"{case} {run}: {angle_deg:.3f} degrees, {speed:.3%} of the swing, {v_pu:.1e} pu")
-    assert angle_deg < 0.5
+    angles_deg, v_pu = np.degrees(gap("delta_", "angle_rad")), abs(gap("v_", "v_pu")).max()
+    between_deg, in_frame_deg = np.ptp(angles_deg, axis=1).max(), abs(angles_deg).max()
+    speed = abs(gap("omega_", "speed_pu")).max() / abs(theirs.filter(like="omega") - 1).max(
+        axis=None
+    )
+    print(f"{case} {run}: {between_deg:.3f}° between rotors, {in_frame_deg:.3f}° in the frame")
+    print(f"{speed:.3%} of the speed's swing, {v_pu:.1e} pu")
+    assert between_deg < 0.5
+    # In that one run ANDES's step lets two regulators overshoot their ceiling, and every rotor
+    # drifts alike. test_andes.py repeats it with a step that is short enough.
+    assert in_frame_deg < 0.5 or (case, run) == ("ieee39", "fault")
     assert speed < 0.02
     assert v_pu < 0.002
 
 
 @pytest.mark.parametrize("case", ["two_area", "ieee39"])
 def test_the_power_flow_and_the_modes_are_those_of_andes(case, tmp_path):
-    files = as_andes_reads_it(case, tmp_path)
+    files = as_andes_reads_it(*bundled_files(case), tmp_path)
     flow = pd.read_csv(reference(f"dynamics/{case}/powerflow.csv"))
     np.testing.assert_allclose(read_case(*files).flow[:2], flow.to_numpy().T[1:], atol=1e-6)
 

@@ -20,6 +20,7 @@ import gridgym
 
 RECORDINGS = Path(__file__).with_name("recordings.json")
 
+DETAILED = ("Damping", "Frequency")
 EVERY_ID = [pytest.param(name, arguments, id=name[8:]) for name, arguments in ID_ARGUMENTS.items()]
 ON_OPENDSS = [
     pytest.param(name, arguments | {"backend": "opendss"}, id=f"{name[8:]}-opendss")
@@ -35,11 +36,16 @@ WITH_OPTIONS = [
     pytest.param(
         "gridgym/WSCC9-Fault-v0", {"history": 4, "randomization": "Machines"}, id="Fault-options"
     ),
+    pytest.param("gridgym/Damping-TwoArea-v0", {"history": 3, "dt_s": 0.1}, id="Damping-options"),
 ]
 every_id = pytest.mark.parametrize(("env_id", "arguments"), EVERY_ID + WITH_OPTIONS)
 every_id_and_engine = pytest.mark.parametrize(
     ("env_id", "arguments"), EVERY_ID + WITH_OPTIONS + ON_OPENDSS
 )
+
+
+def is_detailed(env_id):
+    return any(task in env_id for task in DETAILED)
 
 
 def test_the_ids():
@@ -49,6 +55,7 @@ def test_the_ids():
     )
     names = [f"VoltVar-{feeder}{suffix}" for feeder in feeders for suffix in suffixes]
     names += ["VoltVar", "SMIB-Fault", "WSCC9-Fault", "IEEE39-Fault"]
+    names += [f"{task}{case}" for task in DETAILED for case in ("-TwoArea", "-IEEE39", "")]
     assert gridgym.env_ids() == [f"gridgym/{name}-v0" for name in names]
 
 
@@ -83,7 +90,8 @@ def assert_batch_replays_singles(env_id, arguments, mode, rows, steps):
 @every_id
 @pytest.mark.parametrize("mode", AutoresetMode, ids=lambda mode: mode.value)
 def test_a_batch_replays_single_envs(env_id, arguments, mode):
-    assert_batch_replays_singles(env_id, arguments, mode, rows=3, steps=240)
+    steps = 440 if is_detailed(env_id) else 240  # two episodes and a bit
+    assert_batch_replays_singles(env_id, arguments, mode, rows=3, steps=steps)
 
 
 @pytest.mark.parametrize("mode", AutoresetMode, ids=lambda mode: mode.value)
@@ -162,6 +170,13 @@ def test_bad_input_raises_and_changes_nothing(env_id, arguments):
 def test_outputs_stay_finite_and_in_their_spaces_under_extremes(env_id, arguments):
     if "Fault" in env_id:
         ranges = {"inertia": [0.1, 10], "damping": [0, 100], "fault_cycles": [0, 120]}
+    elif is_detailed(env_id):
+        ranges = {"inertia": [0.2, 10], "loading": [0.7, 1.05], "onset_s": [0, 0.5]}
+        ranges |= {"delay_s": [0, 0.5], "noise": [0, 1000]}
+        if "Damping" in env_id:
+            ranges["fault_cycles"] = [0, 120]
+        else:
+            ranges |= {"load_step": [-1, 5], "charge": [0, 1]}
     else:
         ranges = {"load_scale": [0, 8], "solar_scale": [0, 50], "line_length": [0.01, 5]}
         ranges["capacitor_rating"] = [0, 12]
@@ -181,7 +196,7 @@ def test_seeds_and_pins(env_id, arguments):
     drawn, actions = env.episode_parameters, 0.2 * random_actions(env, 12)
     rewards = [result[1] for result in play(env, actions)]
     env.reset(seed=2)
-    is_random = "Fault" in env_id or bool(env.randomization.ranges)
+    is_random = "VoltVar" not in env_id or bool(env.randomization.ranges)
     assert (env.episode_parameters != drawn) == is_random
     env.reset(options={"parameters": json.loads(json.dumps(drawn))})
     assert env.episode_parameters == drawn

@@ -18,7 +18,8 @@ from gridgym.core.parameters import Sampler
 from gridgym.tasks.stability.model import StabilityModel
 from gridgym.tasks.stability.task import StabilityTask
 
-_EPISODES, _LONGEST_S, _ROUNDS = 24, 20.0, 2
+_LEAST_EPISODES, _MOST_EPISODES, _MACHINE_EPISODES = 8, 96, 384  # a large case gets fewer
+_LONGEST_S, _ROUNDS = 20.0, 3
 _FIRST_SEED = 2**40  # neither a training seed nor one of an evaluation
 
 
@@ -85,7 +86,9 @@ def each_row(matrix: Floats, rows: Floats) -> Floats:
 
 def _mean_returns(model: StabilityModel, controllers: Sequence[Controller]) -> Floats:
     """Run every controller through the same episodes, all in one batch."""
-    keys = np.arange(_FIRST_SEED, _FIRST_SEED + _EPISODES, dtype=np.uint64)
+    episodes = _MACHINE_EPISODES // len(model.machine_names)
+    episodes = min(max(episodes, _LEAST_EPISODES), _MOST_EPISODES)
+    keys = np.arange(_FIRST_SEED, _FIRST_SEED + episodes, dtype=np.uint64)
     streams.advance(keys)
     keys = np.tile(keys, len(controllers))
     trial = Trial(model, Sampler(model.parameter_space, {}).draw(keys, 1.0), keys)
@@ -93,7 +96,7 @@ def _mean_returns(model: StabilityModel, controllers: Sequence[Controller]) -> F
     for _ in range(min(model.horizon, math.ceil(_LONGEST_S / model.dt_s))):
         shares = zip(controllers, np.split(trial.observations, len(controllers)), strict=True)
         returns += trial.step(np.vstack([controller(share) for controller, share in shares]))
-    return np.asarray(returns.reshape(-1, _EPISODES).mean(axis=1))
+    return np.asarray(returns.reshape(-1, episodes).mean(axis=1))
 
 
 class Trial:

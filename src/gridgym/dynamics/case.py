@@ -69,7 +69,7 @@ def read_case(raw: PathLike, dyr: PathLike, ignore_models: Sequence[str] = ()) -
             models = ", ".join(name for name, model in catalogue().items() if model.role == MACHINE)
             raise CaseError(
                 f"{generator.place}: The generator at bus {generator.bus} with ID {generator.id} "
-                f"has no machine model ({models}) in {dyr}. Give it one, or make it a negative load."
+                f"has no machine model ({models}) in {dyr}. Give it one, or net it as a load."
             )
     return Case(grid, solve_power_flow(grid), tuple(devices[g.name] for g in grid.generators))
 

@@ -1,6 +1,6 @@
 """The events that `simulate` takes, checked and turned into switchings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,7 @@ def _switchings(
         conductance_pu = validation.number("conductance_pu", event["conductance_pu"])
         return [plant.conductance(bus_index(grid, event["bus"]), conductance_pu)]
 
+    trip: Callable[[int], NDArray[Any]]
     if kind == "line_trip":
         trip, indices = plant.branch_trip, _branches(grid, event["buses"], event.get("circuit"))
     else:

@@ -117,7 +117,7 @@ class Grid:
 
     def bridges(self) -> set[int]:
         """Return the branches whose opening would split an island."""
-        # Only a branch of a spanning forest can be one, and it is unless another closes a loop on it.
+        # They are the branches of a spanning forest on which no other closes a loop.
         parents, depths = np.full(len(self.buses), -1), np.zeros(len(self.buses), int)
         for root in np.unique(self.islands(), return_index=True)[1]:
             order, before = csgraph.breadth_first_order(self._links(), root, directed=False)

@@ -1,6 +1,7 @@
 """The power flow of a grid, by Newton's method, with the plants' reactive limits."""
 
-from typing import NamedTuple
+import contextlib
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
@@ -31,9 +32,19 @@ class PowerFlow(NamedTuple):
 def solve_power_flow(grid: Grid, loading: float = 1.0, near: PowerFlow | None = None) -> PowerFlow:
     """Solve with every load and every generator's power times `loading`, or raise `CaseError`.
 
-    The search begins at `near`, or else at the voltages that the file holds.
+    The search begins at `near`, or else at the voltages that the file holds. If that fails, as it
+    can once a solved file has been edited, it begins again from a flat start.
     """
-    problem = _Problem(grid, loading, near)
+    try:
+        return _solve(_Problem(grid, loading, near))
+    except CaseError as error:
+        with contextlib.suppress(CaseError):
+            return _solve(_Problem(grid, loading, near).flattened())
+        raise error from None
+
+
+def _solve(problem: "_Problem") -> PowerFlow:
+    grid = problem.grid
     for _ in range(_MOST_ROUNDS):
         problem.converge()
         if not problem.apply_reactive_limits():
@@ -90,6 +101,13 @@ class _Problem:
                 f"{bus.place}: No path joins bus {bus.number} to a slack bus (type 3) with a "
                 "generator in service, so the power flow has no solution."
             )
+
+    def flattened(self) -> Self:
+        """Put every voltage at 1, and at the angle of its island's slack bus."""
+        islands, slack_rad = self.grid.islands(), np.zeros(len(self.v))
+        slack_rad[islands[self.is_slack]] = self.angle[self.is_slack]
+        self.v[:], self.angle = 1.0, np.where(self.is_slack, self.angle, slack_rad[islands])
+        return self
 
     def converge(self) -> None:
         """Solve with the plants that are at a limit held there."""

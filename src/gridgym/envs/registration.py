@@ -13,6 +13,19 @@ _VOLT_VAR_VARIANTS: dict[str, dict[str, Any]] = {
     "-Both": {"randomization": "Both"},
     "-Year": {"randomization": "Grid", "solar": "year", "load": "year", "split": "train"},
 }
+_STABILITY_VARIANTS: dict[str, dict[str, Any]] = {
+    "Damping-TwoArea": {"case": "two_area"},
+    "Damping-IEEE39": {"case": "ieee39"},
+    "Damping": {},
+    # Losing a machine of the importing area is a matter of the tie, and not of the frequency.
+    "Frequency-TwoArea": {
+        "case": "two_area",
+        "events": ["trip 1_1", "trip 2_1", "load 7", "load 9"],
+    },
+    # This case is so heavy that few events reach 59.5 Hz.
+    "Frequency-IEEE39": {"case": "ieee39", "shedding_hz": 59.7},
+    "Frequency": {},
+}
 
 
 def register_envs() -> None:
@@ -24,11 +37,8 @@ def register_envs() -> None:
     _register("VoltVar", "volt_var:VoltVar")
     for case in ("SMIB", "WSCC9", "IEEE39"):
         _register(f"{case}-Fault", "swing:Fault", case=case.lower())
-    for family in ("Damping", "Frequency"):
-        entry = f"stability:{family}"
-        for name, case in (("TwoArea", "two_area"), ("IEEE39", "ieee39")):
-            _register(f"{family}-{name}", entry, case=case)
-        _register(family, entry)
+    for name, arguments in _STABILITY_VARIANTS.items():
+        _register(name, f"stability:{name.partition('-')[0]}", **arguments)
 
 
 def _register(name: str, family: str, **arguments: Any) -> None:

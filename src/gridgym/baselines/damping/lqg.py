@@ -26,14 +26,16 @@ class LQG(Tuned):
     squared action. A case of over 300 states keeps the modes that matter most.
 
     Settings: `effort`, in Hz²; `agitation`, the random change of each speed that the filter allows
-    for, over the speeds' noise; and `power_trust`, the weight of the powers beside the speeds.
+    for, over the speeds' noise; `power_trust`, the weight of the powers beside the speeds; and
+    `washout_s`, with which the filter forgets the lasting shift that an opened line leaves.
     """
 
     model: DampingModel
     choices = {  # noqa: RUF012
-        "effort": (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1),
-        "agitation": (0.3, 1, 3, 10, 30),
-        "power_trust": (0, 0.03, 0.1, 0.3, 1),
+        "effort": (0.0005, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05),
+        "agitation": (0.1, 0.3, 1, 3, 10, 30, 100),
+        "power_trust": (0, 0.3, 1, 3, 10),
+        "washout_s": (0.5, 1.5, 5, 15, 100),
     }
 
     def _study(self) -> None:
@@ -41,7 +43,8 @@ class LQG(Tuned):
         linear, self._shares = linearise(model.case, model.action_names), model.inertias_s.copy()
         self._shares /= self._shares.sum()
         count, inputs = len(linear.names), linear.b.shape[1]
-        self._centring = np.eye(count) - self._shares * (not model.has_infinite_bus)
+        self._centring: Floats = np.eye(count)
+        self._centring -= 0.0 if model.has_infinite_bus else self._shares
         kicks = np.eye(len(linear.a))[:, linear.slips]
         speeds = model.frequency_hz * self._centring @ kicks.T
         powers = (model.ratings_pu / model.power_bases_pu)[:, None] * linear.powers
@@ -59,6 +62,7 @@ class LQG(Tuned):
 
     def _design(self, settings: Mapping[str, float]) -> None:
         a, b, self._trust = self._a, self._b, settings["power_trust"]
+        self._forgetting = 1 - np.exp(-self.model.dt_s / settings["washout_s"])
         effort = settings["effort"] / b.shape[1]
         cost = _riccati(a, b @ b.T / effort, self._speeds.T * self._shares @ self._speeds)
         feedback = -np.linalg.solve(effort * np.eye(b.shape[1]) + b.T @ cost @ b, b.T @ cost @ a)
@@ -76,12 +80,14 @@ class LQG(Tuned):
 
     def reset(self, parameters: Mapping[str, Any] | None = None) -> None:
         self._estimate = np.zeros((1, len(self._a)))
+        self._lasting: Floats | float = 0.0
         self._pending = [np.zeros((1, self._b.shape[1]))] * len(self._on_actions)
 
     def act(self, observations: Observations) -> Actions:
         speeds = each_row(self._centring, self.model.read(observations, "speed_hz"))
         measured = np.hstack([speeds, self._trust * self.model.read(observations, "power_pu")])
-        surprise = measured - each_row(self._c, self._estimate)
+        surprise = measured - self._lasting - each_row(self._c, self._estimate)
+        self._lasting += self._forgetting * (measured - self._lasting)
         estimate = self._estimate + each_row(self._correction, surprise)
         actions = each_row(self._on_estimate, estimate)
         actions = sum(map(each_row, self._on_actions, self._pending), actions).clip(-1.0, 1.0)

@@ -42,7 +42,7 @@ class PSS(Tuned):
         linear = linearise(model.case, model.action_names)
         self._own = own = [linear.names.index(name) for name in model.action_names]
         rest = np.setdiff1d(range(len(linear.a)), linear.angles + linear.slips)
-        a, b, c = linear.a[np.ix_(rest, rest)], linear.b[rest], linear.powers[np.ix_(own, rest)]
+        a, b, c = linear.a[np.ix_(rest, rest)], linear.b[rest], linear.powers[own][:, rest]
         self._s = 2j * np.pi * _FREQUENCIES_HZ
         responses = [np.diag(c @ np.linalg.solve(s * np.eye(len(a)) - a, b)) for s in self._s]
         self._exciter_rad = np.angle(responses).T  # (machines, frequencies)
@@ -50,7 +50,7 @@ class PSS(Tuned):
         self._inertias = 2 * model.inertias_s[own] / model.power_bases_pu[own] / model.frequency_hz
 
     def _design(self, settings: Mapping[str, float]) -> None:
-        dt_s, kept = self.model.dt_s, _FREQUENCIES_HZ <= max(settings["top_hz"], 0.5)
+        dt_s, kept = self.model.dt_s, max(settings["top_hz"], 0.5) >= _FREQUENCIES_HZ
         self._memories = np.exp(-dt_s / np.array([settings["washout_s"], _LEAD_LAG_S]))
         s = self._s[kept]
         back = np.exp(-s * dt_s)

@@ -31,9 +31,9 @@ class FrequencyMPC(Tuned):
 
     model: FrequencyModel
     choices = {  # noqa: RUF012
-        "alertness": (1, 3, 10, 30, 100),
-        "margin": (0, 0.05, 0.1, 0.2, 0.3),
-        "smoothing": (0.1, 0.5, 2),
+        "alertness": (3, 10, 30, 100, 300),
+        "margin": (0, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45),
+        "smoothing": (0.1, 0.5, 2, 8),
     }
 
     def _study(self) -> None:
@@ -88,7 +88,7 @@ class FrequencyMPC(Tuned):
         return np.repeat(powers[:, None], len(self._shares), axis=1)
 
     def _stepped(self, states: Floats, powers: Floats) -> Floats:
-        return each_row(self._a, states) + powers[:, None] * self._b
+        return np.asarray(each_row(self._a, states) + powers[:, None] * self._b)
 
     def _first_move(self, shortfalls_hz: Floats, left_s: float) -> float:
         moves = len(shortfalls_hz)
@@ -118,7 +118,7 @@ def _pulse_response_hz(model: FrequencyModel) -> Floats:
 
 
 def _realise(pulse: Floats) -> tuple[Floats, Floats, Floats]:
-    """Return the A, b and c that best give a pulse response, from its Hankel matrix (Kung, 1978)."""
+    """Return the A, b and c that best give a pulse response, by Kung's method (1978)."""
     height = min(len(pulse) // 2, 400)
     left, sizes, right = np.linalg.svd(linalg.hankel(pulse[:height], pulse[height - 1 :]), False)
     seen = left[:, :_ORDER] * np.sqrt(sizes[:_ORDER])

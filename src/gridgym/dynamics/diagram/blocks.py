@@ -1,7 +1,8 @@
-"""The blocks that models are drawn from. Each starts at rest, and a time of 0 takes its lag away."""
+"""The blocks that models are drawn from. Each starts at rest, and a time of 0 removes a lag."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -54,12 +55,16 @@ def transfer(signal: Signal, numerator: Sequence[float], denominator: Sequence[f
     above, below = (np.trim_zeros(list(each), "b") for each in (numerator, denominator))
     if len(above) > len(below):
         raise ValueError("The filter's numerator is of a higher order than its denominator.")
+
+    def weighted(signals: list[Signal], weights: Any) -> Value:
+        return sum((each * weight for each, weight in zip(signals, weights, strict=False)), 0.0)
+
     # The signal over the denominator, and then each of its derivatives.
     chain = [signal.diagram.state(0.0 if order else signal) for order in range(len(below) - 1)]
-    chain.append((signal - sum(map(Signal.__mul__, chain, below))) / below[-1])
+    chain.append((signal - weighted(chain, below)) / below[-1])
     for order in range(len(below) - 1):
         signal.diagram.drive(chain[order], chain[order + 1])
-    return sum(map(Signal.__mul__, chain, above), 0 * signal)
+    return 0 * signal + weighted(chain, above)
 
 
 def saturation(signal: Signal, *points: tuple[float, float]) -> Signal:

@@ -77,7 +77,8 @@ class Record:
 
 def split(line: str) -> tuple[list[str], str]:
     """Return the fields of a line, and its comment from the slash on."""
-    fields, after_comma = [], True
+    fields: list[str] = []
+    after_comma = True
     for token in _TOKEN.findall(line):
         if token[0] == "/":
             return fields, token

@@ -118,7 +118,8 @@ class FrequencyModel(StabilityModel):
                 "slope_hz_s": Sensor(each("slope_hz_s"), -5.0, 5.0, noise=0.01),
                 "charge": Sensor(each("charge"), 0.0, 1.0, noise=0.0),
             },
-            penalty=depth_hz / DEPTH_UNIT_HZ
+            penalty=diagram.is_positive(depth_hz)
+            + depth_hz / DEPTH_UNIT_HZ
             + (ENERGY_WEIGHT * moved_mw + EFFORT_WEIGHT * effort) / self.total_mw,
             violation=depth_hz,
             flag=depth_hz,
@@ -133,7 +134,7 @@ class FrequencyModel(StabilityModel):
         )
 
     def _list_events(self) -> tuple[dict[str, NDArray[Any]], list[str]]:
-        """Any generator trips, or any load steps. The largest are drawn, each kind half the time."""
+        """Any generator trips, or any load steps. The largest are drawn, each kind as often."""
         grid, flow, plant = self.case.grid, self.case.flow, self.plant
         trips = [f"trip {generator.name}" for generator in grid.generators]
         steps = [f"load {bus.number}" for bus in grid.buses]

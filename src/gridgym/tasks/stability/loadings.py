@@ -12,6 +12,7 @@ from gridgym.dynamics.plant import Plant
 from gridgym.dynamics.powerflow import solve_power_flow
 
 LEAST_LOADING, MOST_LOADING = 0.5, 1.5
+DEFAULT_LOADINGS = Uniform(0.95, 1.05)
 
 _SPACING = 0.025
 _NOMINAL = round((1 - LEAST_LOADING) / _SPACING)

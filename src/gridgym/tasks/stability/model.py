@@ -18,14 +18,13 @@ from gridgym.dynamics.diagram.signals import Signal
 from gridgym.dynamics.plant import Plant
 from gridgym.dynamics.system import System
 from gridgym.tasks.stability.config import LATEST_ONSET_S, StabilityConfig
-from gridgym.tasks.stability.loadings import LEAST_LOADING, MOST_LOADING, Loadings
+from gridgym.tasks.stability.loadings import DEFAULT_LOADINGS, LEAST_LOADING, MOST_LOADING, Loadings
 from gridgym.tasks.stability.rotors import Rotors
 
 WORST_RATE = 10.0
 """The most that a second can cost, while the episode goes on."""
 
 DELAYS_S, NOMINAL_DELAY_S, LONGEST_DELAY_S = Uniform(0.05, 0.15), 0.1, 0.5
-_LOADINGS = Uniform(0.95, 1.05)
 
 
 class Sensor(NamedTuple):
@@ -84,14 +83,16 @@ class StabilityModel(abc.ABC):
         self._connect(system, rotors, self._wire(system, rotors))
 
         self.loadings = Loadings(self.plant)
-        self.loading_range = self.loadings.widest(_LOADINGS)
+        self.loading_range = self.loadings.widest(DEFAULT_LOADINGS)
         events, drawn = self._list_events()
         self.events, self._switchings = tuple(events), np.array(list(events.values()))
-        self.drawn_events = tuple(drawn if config.events is None else config.events)
+        self.drawn_events = tuple(map(str, config.events or drawn))
         index = {name: position for position, name in enumerate(self.events)}
+        for name in set(self.drawn_events) - index.keys():
+            raise ValueError(validation.unknown("event", name, self.events))
         spelt = functools.partial(_known_event, self.events)
         self.parameter_space = ParameterSpace(
-            Choice("event", self.events, [index[spelt(str(e))] for e in self.drawn_events], spelt),
+            Choice("event", self.events, [index[name] for name in self.drawn_events], spelt),
             Quantity("onset_s", at_least=0, always=Uniform(0.5, LATEST_ONSET_S)),
             *self._own_parameters(),
             Quantity(
