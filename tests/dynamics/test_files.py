@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from dynamics.cases import DYR, GENROU, RAW, edited, four_alike, write
+from dynamics.cases import DYR, GENROU, RAW, edited, four_alike, stabiliser, write
 from typer.testing import CliRunner
 
 from gridgym.cli import app
@@ -226,6 +226,12 @@ def test_all_that_is_not_modelled_is_refused_at_once_or_dropped_on_purpose(tmp_p
     assert_like_clean(read_case(*files, ["pss2a", "mine", "two-terminal dc"]))
     with pytest.raises(TypeError, match="list of names"):
         read_case(*files, "PSS2A")
+
+
+def test_a_stabiliser_whose_exciter_is_dropped_goes_too_with_a_warning(tmp_path):
+    files = write(tmp_path, dyr=DYR + f"1 {stabiliser(1, 5)} /")
+    with pytest.warns(UserWarning, match="line 13: IEEEST is left out"):
+        assert set(read_case(*files, ["SEXS"]).devices[0]) == {"machine", "governor"}
 
 
 def test_the_limits_of_size(tmp_path):

@@ -1,6 +1,7 @@
 """A case: a solved grid, and the models of each of its generators."""
 
 import os
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import NamedTuple, TypeAlias
 from gridgym.data import DATA_DIR
 from gridgym.dynamics.errors import CaseError, Place
 from gridgym.dynamics.grid import Grid
-from gridgym.dynamics.models import MACHINE, catalogue
+from gridgym.dynamics.models import EXCITER, MACHINE, STABILISER, catalogue
 from gridgym.dynamics.powerflow import PowerFlow, solve_power_flow
 from gridgym.dynamics.psse import dyr as dyr_file
 from gridgym.dynamics.psse.raw import build_grid, generator_names, unsupported_equipment
@@ -65,7 +66,11 @@ def read_case(raw: PathLike, dyr: PathLike, ignore_models: Sequence[str] = ()) -
         if name not in ignored:
             _attach(name, record, devices, grid.path)
     for generator in grid.generators:
-        if MACHINE not in devices[generator.name]:
+        own = devices[generator.name]
+        if STABILISER in own and EXCITER not in own:  # as when `ignore_models` has dropped it
+            place, name, _ = own.pop(STABILISER)
+            warnings.warn(f"{place}: {name} is left out: its machine has no exciter.", stacklevel=1)
+        if MACHINE not in own:
             models = ", ".join(name for name, model in catalogue().items() if model.role == MACHINE)
             raise CaseError(
                 f"{generator.place}: The generator at bus {generator.bus} with ID {generator.id} "

@@ -44,13 +44,11 @@ class System:
         diagram = self.diagram
         self._draw(unit, devices[MACHINE])
         has_field = hasattr(unit, "field")
-        for role, has_input, lack in (
-            (EXCITER, has_field, f"{devices[MACHINE].model} has no field winding"),
-            (STABILISER, EXCITER in devices, "its machine has no exciter"),
-        ):
-            if role in devices and not has_input:
-                device = devices[role]
-                raise CaseError(f"{device.place}: {device.model} can do nothing, since {lack}.")
+        if (exciter := devices.get(EXCITER)) and not has_field:
+            raise CaseError(
+                f"{exciter.place}: {exciter.model} can do nothing, since {devices[MACHINE].model} "
+                "has no field winding."
+            )
 
         def output(role: str, start: Signal) -> Signal:
             return self._draw(unit, devices[role]) if role in devices else diagram.frozen(start)
