@@ -5,6 +5,7 @@ import pytest
 from dynamics.cases import GENROU, as_andes_reads_it, controls, four_alike, stabiliser, write
 
 from gridgym.dynamics import bundled_files, simulate
+from gridgym.dynamics.models import catalogue
 
 andes = pytest.importorskip("andes")
 
@@ -50,7 +51,11 @@ def assert_agrees(raw, dyr, folder, bus, duration_s, steps_per_s):
         ("SEXS", "TGOV1", (3, -0.2)),
     ],
 )
-def test_models_on_the_two_area_grid(exciter, governor, signal, tmp_path):
+def test_models_on_the_two_area_grid(exciter, governor, signal, tmp_path, monkeypatch):
+    # ANDES multiplies EXDC2's output by the speed, which the IEEE's type DC2 does not.
+    exdc2 = catalogue()["EXDC2"]
+    by_speed = exdc2._replace(draw=lambda unit, *given: (1 + unit.slip) * exdc2.draw(unit, *given))
+    monkeypatch.setitem(catalogue(), "EXDC2", by_speed)
     records = [GENROU, *controls(exciter, governor), *([stabiliser(*signal)] if signal else [])]
     assert_agrees(*write(tmp_path, dyr=four_alike(*records)), tmp_path, 8, 5, 600)
 

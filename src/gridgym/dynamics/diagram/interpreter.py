@@ -23,7 +23,9 @@ START, OPEN, SOURCES, RATES, TALLY, REPORT = np.arange(6)
 
 INSTRUCTION = np.dtype(
     [("constant", "f8")]
-    + [(name, "u4") for name in ("operation", "result", "low", "high", "first_term", "end_term")]
+    + [(name, "u4") for name in ("operation", "result", "low", "high")]
+    + [(name, "u4") for name in ("linear_terms", "products", "end")],  # where each begins
+    align=True,
 )
 TERM = np.dtype([("gain", "f8"), ("left", "u4"), ("right", "u4")])
 
@@ -42,7 +44,10 @@ def run(program: Program, part: np.intp, registers: Floats) -> None:
     for index in range(program.edges[part], program.edges[part + 1]):
         instruction = program.instructions[index]
         value = splat(instruction["constant"])
-        for position in range(instruction["first_term"], instruction["end_term"]):
+        for position in range(instruction["linear_terms"], instruction["products"]):
+            term = program.terms[position]
+            value += term["gain"] * load(registers, term["left"])
+        for position in range(instruction["products"], instruction["end"]):
             term = program.terms[position]
             value += term["gain"] * load(registers, term["left"]) * load(registers, term["right"])
 

@@ -73,11 +73,11 @@ def _assemble(parts: tuple[Rules, ...]) -> Program:
     instructions, terms = [], list[tuple[float, int, int]]()
     for part in parts:
         for register, rule in part.items():
-            gains, first = dict(rule.terms), len(terms)
+            gains, bounds = dict(rule.terms), [len(terms)]
             constant = gains.pop((ONE, ONE), 0.0)
-            terms += [(gain, *pair) for pair, gain in gains.items()]
-            instructions.append(
-                (constant, rule.operation, register, rule.low, rule.high, first, len(terms))
-            )
+            for is_product in (False, True):
+                terms += [(g, a, b) for (a, b), g in gains.items() if (b != ONE) == is_product]
+                bounds.append(len(terms))
+            instructions.append((constant, rule.operation, register, rule.low, rule.high, *bounds))
     edges = np.cumsum([0, *map(len, parts)], dtype=np.uint32)
     return Program(edges, np.array(instructions, INSTRUCTION), np.array(terms, TERM))
