@@ -182,7 +182,8 @@ def test_bad_arguments(env_id, arguments, cause):
 
 @functools.cache
 def baseline(env_id, name):
-    return baselines.make(name, gym.make(env_id).unwrapped.nominal_model)
+    fixed = {"mpc": {"margin": 0.3, "smoothing": 0.5, "locality": 2}}.get(name, {})  # for speed
+    return baselines.make(name, gym.make(env_id).unwrapped.nominal_model, **fixed)
 
 
 @pytest.mark.parametrize(

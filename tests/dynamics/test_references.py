@@ -10,6 +10,8 @@ from support import reference
 
 from gridgym.dynamics import bundled_files, simulate, swing_modes
 from gridgym.dynamics.case import read_case
+from gridgym.dynamics.plant import Plant
+from gridgym.dynamics.system import System
 
 ANGLE, V, SPEED = "angle_rad[102_1]", "v_pu[102]", "speed_pu[102_1]"
 PSSE_RUNS = [
@@ -52,6 +54,35 @@ def test_a_model_follows_psse(folder, dyr, results, columns, tmp_path):
         gap = abs(values - theirs[rows, column]).max()
         print(f"{dyr} {name}: {gap:.1e} {'degrees' if is_angle else 'pu'}")
         assert gap < (0.2 if is_angle else 0.002)
+
+
+@pytest.mark.parametrize(
+    ("folder", "dyr", "results", "column"),
+    [
+        ("SEXS", "ThreeBus_SEXS", "SEXS_RESULTS", 6),
+        ("SEXS", "ThreeBus_SEXS_noTE", "SEXS_RESULTS_NoTE", 6),
+        ("IEEEST", "ThreeBus_IEEEST", "IEEEST_SEXS_RESULTS_NOFILT", 1),
+        ("IEEEST", "ThreeBus_IEEEST_with_filter", "IEEEST_SEXS_RESULTS_FILT", 1),
+        ("EXST1", "TVC_System", "results_PSSe", 6),
+    ],
+)
+def test_a_field_voltage_follows_psse(folder, dyr, results, column):
+    folder = reference(f"dynamics/psse/{folder}")
+    system = System(read_case(next(folder.glob("*.raw")), folder / f"{dyr}.dyr"))
+    plant = Plant(system, (), [system.units[1].field])
+    rows, ours = plant.at_rest(system.case.flow, 1), []
+    rows.switchings[:] = plant.branch_trip(0)
+    rows.switchings["from_s"], times_s = 1.0, 0.05 * np.arange(401)
+    move = plant.mover(rows)
+    for time_s in times_s:
+        rows.until_s[:] = time_s
+        move(False)
+        ours.append(rows.registers[0, plant.outputs[0], 0])
+    theirs = np.loadtxt(folder / f"{results}.csv", delimiter=",")
+    theirs = theirs[abs(theirs[:, :1] - times_s).argmin(axis=0), column]
+    gap = abs(ours - theirs)
+    print(f"{dyr} field: {gap.max():.1e} pu at {times_s[gap.argmax()]}, of {np.ptp(theirs):.2f}")
+    assert gap.max() < 0.002
 
 
 @pytest.mark.parametrize(

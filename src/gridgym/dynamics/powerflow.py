@@ -115,8 +115,12 @@ class _Problem:
         held, group = np.unique(self.regulated[plants], return_inverse=True)
         self.v[held] = self.v_set[held]
         shares = self.share[plants] / np.bincount(group, self.share[plants])[group]
-        sharing = sparse.csr_array((shares, (plants, group)), shape=(len(self.v), len(held)))
-        turning, free = np.flatnonzero(~self.is_slack), np.setdiff1d(range(len(self.v)), held)
+        size, turning = len(self.v), np.flatnonzero(~self.is_slack)
+        # The columns: every angle, every voltage, and the vars that hold each held bus.
+        unknowns = np.concatenate([~self.is_slack, np.ones(size + len(held), bool)])
+        unknowns[size + held] = False
+        equations = np.concatenate([turning, size + np.arange(size)])  # of P, then of Q
+        by_vars = -shares, size + plants, 2 * size + group
 
         least_pu, worst_bus = np.inf, 0
         for _ in range(_MOST_ITERATIONS):
@@ -126,18 +130,17 @@ class _Problem:
                 return
             if abs(excess).max() < least_pu:  # later iterates of a failure say little
                 least_pu, worst_bus = abs(excess).max(), int(abs(excess).argmax())
-            by_angle, by_v = self._slopes()
-            by_state = sparse.hstack([by_angle[:, turning], by_v[:, free]], format="csr")
-            blocks = [[by_state.real[turning], None], [by_state.imag, -sharing]]
+            values, *at = map(np.concatenate, zip(*self._slopes(), by_vars, strict=True))
+            slopes = sparse.csc_array((values, tuple(at)), shape=(2 * size, len(unknowns)))
             try:
-                factors = linalg.splu(sparse.block_array(blocks, format="csc"))
+                factors = linalg.splu(slopes[:, unknowns][equations])
             except RuntimeError:  # singular
                 break
-            step = factors.solve(np.concatenate([excess.real[turning], excess.imag]))
-            angle_step, v_step, q_step = np.split(step, np.cumsum([len(turning), len(free)]))
-            self.angle[turning] -= angle_step
-            self.v[free] -= v_step
-            self.q -= sharing @ q_step
+            step = np.zeros(len(unknowns))
+            step[unknowns] = factors.solve(np.concatenate([excess.real, excess.imag])[equations])
+            self.angle -= step[:size]
+            self.v -= step[size : 2 * size]
+            self.q[plants] -= shares * step[2 * size + group]
         left_mva = least_pu * self.grid.base_mva
         raise self.failure(worst_bus, f"does not converge: at best {left_mva:,.3g} MVA is unmet")
 
@@ -149,14 +152,22 @@ class _Problem:
         phasors = self.v * np.exp(1j * self.angle)
         return np.asarray(phasors * (self.grid.admittance_pu @ phasors).conj() + self._load())
 
-    def _slopes(self) -> tuple[sparse.csc_array, sparse.csc_array]:
-        """The derivatives of `_drawn` by the angles, and by the magnitudes."""
-        phasors, diagonal = self.v * np.exp(1j * self.angle), sparse.diags_array
-        flows = diagonal(phasors) @ self.grid.admittance_pu.conj() @ diagonal(phasors.conj())
-        sent = flows.sum(axis=1)
+    def _slopes(self) -> list[tuple[Floats, Indices, Indices]]:
+        """The derivatives of `_drawn`, each with its row and its column. Repeated ones add up."""
+        size, matrix = len(self.v), self.grid.admittance_pu.tocoo()
+        phasors, buses = self.v * np.exp(1j * self.angle), np.arange(size)
+        flows = phasors[matrix.row] * (matrix.data * phasors[matrix.col]).conj()
+        sent = self._drawn() - self._load()
         own = sent / self.v + self.demand[1] + 2 * self.v * self.demand[2]
-        by_angle, by_v = 1j * (diagonal(sent) - flows), flows @ diagonal(1 / self.v) + diagonal(own)
-        return by_angle.tocsc(), by_v.tocsc()
+        by_angle = np.concatenate([-1j * flows, 1j * sent])
+        by_v = np.concatenate([flows / self.v[matrix.col], own])
+        rows, columns = np.concatenate([matrix.row, buses]), np.concatenate([matrix.col, buses])
+        return [
+            (by_angle.real, rows, columns),
+            (by_angle.imag, size + rows, columns),
+            (by_v.real, rows, size + columns),
+            (by_v.imag, size + rows, size + columns),
+        ]
 
     def apply_reactive_limits(self) -> bool:
         """Hold the plants that are past a limit, or else free those that want to leave one."""

@@ -15,6 +15,7 @@ from gridgym.tasks.frequency.model import DEPTH_UNIT_HZ, ENERGY_WEIGHT, Frequenc
 from gridgym.tasks.stability.model import NOMINAL_DELAY_S
 
 _ORDER, _PROBE, _PROBE_S = 3, 0.3, 16.0
+_AHEAD_S = 0.5  # the batteries' frequencies are compared so far on, by their slopes
 _MOVES_END_S = np.array([0.3, 0.6, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0])  # the plan is constant between
 
 
@@ -23,10 +24,12 @@ class FrequencyMPC(Tuned):
 
     Its model is of third order, fitted to the nominal case's response to the batteries. A Kalman
     filter estimates the power that was lost from the mean of their frequencies, and steps over the
-    nominal delay. The batteries share the power by their ratings, within the energy that is left.
+    nominal delay. The plan stays within the energy that is left. The batteries share its power by
+    their ratings, and those whose own frequency is the lowest give more.
 
     Settings: `margin`, kept above shedding, as a share of the way to the nominal frequency;
-    `alertness`, how fast the estimate of the loss moves; and `smoothing`, the weight on power².
+    `alertness`, how fast the estimate of the loss moves; `smoothing`, the weight on power²; and
+    `locality`, in actions per Hz below the mean.
     """
 
     model: FrequencyModel
@@ -34,6 +37,7 @@ class FrequencyMPC(Tuned):
         "alertness": (3, 10, 30, 100, 300),
         "margin": (0, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45),
         "smoothing": (0.1, 0.5, 2, 8),
+        "locality": (0, 0.5, 1, 2, 4),
     }
 
     def _study(self) -> None:
@@ -72,7 +76,8 @@ class FrequencyMPC(Tuned):
         self._pending = [np.zeros(1)] * self._delay  # the oldest first
 
     def act(self, observations: Observations) -> Actions:
-        measured_hz = (self.model.read(observations, "deviation_hz") * self._shares).sum(axis=1)
+        local_hz = self.model.read(observations, "deviation_hz")
+        measured_hz = (local_hz * self._shares).sum(axis=1)
         surprise_hz = measured_hz - (self._estimate * self._c).sum(axis=1)
         now = then = self._estimate + surprise_hz[:, None] * self._correction
         for powers in self._pending:
@@ -85,7 +90,9 @@ class FrequencyMPC(Tuned):
             powers[row] = self._first_move(shortfalls_hz[row], left_s[row])
         arrived, *self._pending = *self._pending, powers
         self._estimate = self._stepped(then, arrived)
-        return np.repeat(powers[:, None], len(self._shares), axis=1)
+        ahead_hz = local_hz + _AHEAD_S * self.model.read(observations, "slope_hz_s")
+        lower_hz = (ahead_hz * self._shares).sum(axis=1, keepdims=True) - ahead_hz
+        return np.asarray(powers[:, None] + self.settings["locality"] * lower_hz)
 
     def _stepped(self, states: Floats, powers: Floats) -> Floats:
         return np.asarray(each_row(self._a, states) + powers[:, None] * self._b)
