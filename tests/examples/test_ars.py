@@ -48,6 +48,14 @@ def test_it_trains_a_network_on_several_machines(command):
     assert 0 < results["in_step"] < 1
 
 
+def test_it_learns_to_damp_detailed_machines(command):
+    flags = "--env gridgym/Damping-TwoArea-v0"
+    results = command(f"ars.py --iterations 12 {flags}")
+    assert results["curve"][-1] > 0.6 * results["curve"][0]
+    assert results["secure"] > 0.9
+    assert "need a fault env" in command(f"ars.py --physics-informed {flags}", status=2)
+
+
 @pytest.mark.parametrize("case", ["SMIB", "WSCC9"])
 @pytest.mark.parametrize("is_network", [False, True])
 def test_the_surrogate_gradient_matches_finite_differences(case, is_network):

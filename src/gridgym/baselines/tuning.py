@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gridgym.baselines.base import Actions, Controller, Observations
 from gridgym.core import streams, validation
@@ -79,9 +80,9 @@ class Tuned(Controller):
         return self
 
 
-def each_row(matrix: Floats, rows: Floats) -> Floats:
+def each_row(matrix: Floats, rows: ArrayLike) -> Floats:
     """`matrix` times each row. One product of matrices would round differently at each size."""
-    return np.asarray(np.matmul(rows[:, None], matrix.T)[:, 0])
+    return np.asarray(np.matmul(np.asarray(rows)[:, None], matrix.T)[:, 0])
 
 
 def _mean_returns(model: StabilityModel, controllers: Sequence[Controller]) -> Floats:

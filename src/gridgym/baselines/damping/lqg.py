@@ -79,9 +79,9 @@ class LQG(Tuned):
         self._on_estimate = feedback
 
     def reset(self, parameters: Mapping[str, Any] | None = None) -> None:
-        self._estimate = np.zeros((1, len(self._a)))
+        self._estimate: Floats = np.zeros((1, len(self._a)))
         self._lasting: Floats | float = 0.0
-        self._pending = [np.zeros((1, self._b.shape[1]))] * len(self._on_actions)
+        self._pending: list[Floats] = [np.zeros((1, self._b.shape[1]))] * len(self._on_actions)
 
     def act(self, observations: Observations) -> Actions:
         speeds = each_row(self._centring, self.model.read(observations, "speed_hz"))

@@ -1,10 +1,8 @@
 """The blocks that models are drawn from. Each starts at rest, and a time of 0 removes a lag."""
 
+import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
-
-import numpy as np
 
 from gridgym.dynamics.diagram.diagram import Limits
 from gridgym.dynamics.diagram.signals import Signal, Value
@@ -52,19 +50,21 @@ def washout(signal: Signal, gain_s: float, time_s: float) -> Signal:
 
 def transfer(signal: Signal, numerator: Sequence[float], denominator: Sequence[float]) -> Signal:
     """A ratio of polynomials in s, each given from its constant term, which is 1, upwards."""
-    above, below = (np.trim_zeros(list(each), "b") for each in (numerator, denominator))
-    if len(above) > len(below):
+    order = _order(denominator)
+    if _order(numerator) > order:
         raise ValueError("The filter's numerator is of a higher order than its denominator.")
-
-    def weighted(signals: list[Signal], weights: Any) -> Value:
-        return sum((each * weight for each, weight in zip(signals, weights, strict=False)), 0.0)
-
     # The signal over the denominator, and then each of its derivatives.
-    chain = [signal.diagram.state(0.0 if order else signal) for order in range(len(below) - 1)]
-    chain.append((signal - weighted(chain, below)) / below[-1])
-    for order in range(len(below) - 1):
-        signal.diagram.drive(chain[order], chain[order + 1])
-    return 0 * signal + weighted(chain, above)
+    chain = [signal.diagram.state(0.0 if power else signal) for power in range(order)]
+    chain.append(
+        (signal - sum(map(Signal.__mul__, chain, denominator), 0 * signal)) / denominator[order]
+    )
+    for state, rate in itertools.pairwise(chain):
+        signal.diagram.drive(state, rate)
+    return sum(map(Signal.__mul__, chain, numerator), 0 * signal)
+
+
+def _order(polynomial: Sequence[float]) -> int:
+    return max(power for power, coefficient in enumerate(polynomial) if coefficient)
 
 
 def saturation(signal: Signal, *points: tuple[float, float]) -> Signal:
