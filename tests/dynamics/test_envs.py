@@ -154,6 +154,13 @@ def test_the_default_loadings_stop_at_a_limit_and_a_pin_past_it_is_refused(tmp_p
         env.reset(options={"loading": 1.05})
 
 
+def test_shedding_lies_where_the_events_of_a_heavy_case_reach_it(tmp_path):
+    raw, dyr = write(tmp_path, dyr=DYR.replace("'TGOV1' 1 0.05", "'TGOV1' 1 0.005"))
+    ours = run("gridgym/Frequency-v0", rows=16, raw=raw, dyr=dyr, events=["load 7", "load 9"])
+    assert 59.5 < ours.model.shedding_hz < 60
+    assert ours.info["below_shedding"].any(axis=0).mean() > 0.5
+
+
 def test_an_infinite_bus_can_be_damped_against_but_holds_the_frequency(tmp_path):
     others = "".join(line + "\n" for line in DYR.splitlines() if not line.startswith("3 "))
     files = dict(zip(TWO_AREA, write(tmp_path, dyr=others + "3 'GENCLS' 1 0 0 /"), strict=True))

@@ -9,7 +9,7 @@ from scipy import linalg
 
 from gridgym.core.arrays import Floats
 from gridgym.dynamics.case import Case, PathLike, read_case
-from gridgym.dynamics.plant import Plant
+from gridgym.dynamics.plant import Plant, Slopes
 from gridgym.dynamics.system import System
 
 _SLOWEST_RAD_S, _LEAST_ROTOR_SHARE = 0.6, 0.3
@@ -33,7 +33,7 @@ def linearise(case: Case, driven: Sequence[str] = ()) -> Linearisation:
     plant = Plant(system, list(system.signals.values()), [unit.air_gap for unit in rotors])
     states, rates = plant.equations.states.T.astype(np.intp)
     by, of = np.concatenate([states, plant.inputs]), np.concatenate([rates, plant.outputs])
-    slopes, n = plant.slopes(plant.at_rest(case.flow), by, of), len(states)
+    slopes, n = Slopes(plant.equations, plant.at_rest(case.flow))(of, by), len(states)
     place, register = {r: k for k, r in enumerate(states.tolist())}, system.diagram.register
     return Linearisation(
         a=slopes[:n, :n],

@@ -124,25 +124,6 @@ class Plant:
         """Return a call that starts a lone block if it is given True, and otherwise advances it."""
         return Call(move, self.equations, rows, 0, 0, np.ones(LANES, bool))
 
-    def slopes(self, rows: Rows, by: Indices, of: Indices) -> Floats:
-        """Return the derivatives of some registers by others, (of, by), in a block at rest.
-
-        Those of `of` must be states, rates, or what the rates follow from.
-        """
-        registers, result = rows.registers[0], np.empty((len(of), len(by)))
-        at_rest = registers.copy()
-        call = Call(evaluate, self.equations, rows.factors[0], rows.work[0], registers)
-        for first in range(0, len(by), LANES // 2):
-            nudged = by[first : first + LANES // 2]
-            up = 2 * np.arange(len(nudged))
-            registers[nudged, up] += _NUDGE
-            registers[nudged, up + 1] -= _NUDGE
-            call()
-            values = registers[of]
-            result[:, first : first + len(up)] = (values[:, up] - values[:, up + 1]) / (2 * _NUDGE)
-            registers[:] = at_rest
-        return result
-
     def _choose_substeps(self, system: System) -> None:
         """Find each unit's fastest modes: on the network, and with its terminal voltage held."""
         rows, rates = self.at_rest(self.case.flow), system.diagram.rates
@@ -151,10 +132,10 @@ class Plant:
             (network.taps, _MOST_DECAY),
             (network.taps[:0], _MOST_DECAY_IN_A_FAULT),
         ):
-            self.equations = self.equations._replace(network=network._replace(taps=taps))
+            slopes = Slopes(self.equations._replace(network=network._replace(taps=taps)), rows)
             for device, states in system.owners:
                 own_rates = np.array([rates[state] for state in states], np.intp)
-                modes = np.linalg.eigvals(self.slopes(rows, np.array(states, np.intp), own_rates))
+                modes = np.linalg.eigvals(slopes(own_rates, np.array(states, np.intp)))
                 decay_s = decay / abs(modes).max(initial=1.0)
                 if decay_s < _SHORTEST_SUBSTEP_S:
                     raise CaseError(
@@ -165,7 +146,6 @@ class Plant:
                 if len(taps):
                     ringing = modes.imag[modes.imag > -modes.real].max(initial=1.0)
                     self._swing_substep_s = min(self._swing_substep_s, _MOST_PHASE_RAD / ringing)
-        self.equations = self.equations._replace(network=network)
 
     @property
     def substep_s(self) -> float:
@@ -197,3 +177,25 @@ class Plant:
         switching["admittance_pu"][: len(entries)] = admittance_pu
         switching["register"], switching["until_s"] = register, NEVER_S
         return switching
+
+
+class Slopes:
+    """Differentiates equations in a block at rest, by nudging its lanes."""
+
+    def __init__(self, equations: Equations, rows: Rows) -> None:
+        self._registers, self._at_rest = rows.registers[0], rows.registers[0].copy()
+        self._evaluate = Call(evaluate, equations, rows.factors[0], rows.work[0], self._registers)
+
+    def __call__(self, of: Indices, by: Indices) -> Floats:
+        """Return the derivatives, (of, by), of rates or what they follow from, by registers."""
+        registers, result = self._registers, np.empty((len(of), len(by)))
+        for first in range(0, len(by), LANES // 2):
+            nudged = by[first : first + LANES // 2]
+            up = 2 * np.arange(len(nudged))
+            registers[nudged, up] += _NUDGE
+            registers[nudged, up + 1] -= _NUDGE
+            self._evaluate()
+            values = registers[of]
+            result[:, first : first + len(up)] = (values[:, up] - values[:, up + 1]) / (2 * _NUDGE)
+            registers[:] = self._at_rest
+        return result

@@ -21,6 +21,7 @@ _STABILITY_VARIANTS: dict[str, dict[str, Any]] = {
     "Frequency-TwoArea": {
         "case": "two_area",
         "events": ["trip 1_1", "trip 2_1", "load 7", "load 9"],
+        "shedding_hz": 59.5,
     },
     # This case is so heavy that few events reach 59.5 Hz.
     "Frequency-IEEE39": {"case": "ieee39", "shedding_hz": 59.7},

@@ -76,7 +76,7 @@ class FrequencyEnv(GridEnv):
     Those of `DampingEnv` but `machines`, with `dt_s` (0.1) and `duration_s` (20), and:
 
     - `batteries` (at the three largest loads): a list of dicts of `bus`, `mw` and `mwh`.
-    - `shedding_hz` (59.5, or as far below 50): where load shedding would begin.
+    - `shedding_hz` (from the case): where load shedding would begin.
     """
 
     family = FREQUENCY

@@ -70,7 +70,8 @@ class LQG(Tuned):
         self._c = c = np.vstack([self._speeds, self._trust * self._powers])
         kicks = settings["agitation"] * np.sqrt(self.model.dt_s) * self._kicks
         spread = _riccati(a.T, c.T @ c, kicks @ kicks.T)
-        self._correction = np.linalg.solve(np.eye(len(c)) + c @ spread @ c.T, c @ spread).T
+        surprises = np.eye(len(c)) + c @ spread @ c.T
+        self._correction = np.asarray(np.linalg.solve(surprises, c @ spread).T, float)
 
         self._on_actions = []  # the newest first
         for _ in range(round(NOMINAL_DELAY_S / self.model.dt_s)):
@@ -90,7 +91,9 @@ class LQG(Tuned):
         self._lasting += self._forgetting * (measured - self._lasting)
         estimate = self._estimate + each_row(self._correction, surprise)
         actions = each_row(self._on_estimate, estimate)
-        actions = sum(map(each_row, self._on_actions, self._pending), actions).clip(-1.0, 1.0)
+        for gains, past in zip(self._on_actions, self._pending, strict=True):
+            actions += each_row(gains, past)
+        actions = actions.clip(-1.0, 1.0)
         *self._pending, arrived = actions, *self._pending
         self._estimate = each_row(self._a, estimate) + each_row(self._b, arrived)
         return actions

@@ -17,6 +17,7 @@ from gridgym.dynamics.diagram.blocks import largest
 from gridgym.dynamics.diagram.signals import Signal
 from gridgym.dynamics.errors import CaseError
 from gridgym.dynamics.events import bus_index
+from gridgym.dynamics.plant import Plant
 from gridgym.dynamics.security import FREQUENCY_BAND
 from gridgym.dynamics.system import System
 from gridgym.tasks.frequency.family import FREQUENCY
@@ -25,7 +26,9 @@ from gridgym.tasks.stability.model import Panel, Sensor, StabilityModel, Wiring
 from gridgym.tasks.stability.rotors import Rotors
 
 DEPTH_UNIT_HZ, ENERGY_WEIGHT, EFFORT_WEIGHT = 0.1, 0.25, 0.05
-SHEDDING_DROP = 1 / 120  # 59.5 Hz, of 60
+
+# By default shedding is half as deep as the incident takes the frequency, and not below 59.5 Hz.
+_MOST_DROP, _LEAST_DROP_HZ, _PROBE_S = 1 / 120, 0.02, 20.0
 
 # The default batteries: so many, rated together at a share of the incident, for so long at that.
 _BATTERIES, _SHARE_OF_INCIDENT, _FULL_POWER_S = 3, 0.75, 30.0
@@ -61,12 +64,12 @@ class FrequencyModel(StabilityModel):
             raise CaseError(f"{case.grid.path} has no load, so it has no frequency event.")
         self.incident_mw = float(case.flow.generation_pu.real.max()) * case.grid.base_mva
         self.batteries = _named(_batteries(case, self.incident_mw, config.batteries))
-        hz = case.grid.frequency_hz
+        hz, shedding_hz = case.grid.frequency_hz, config.shedding_hz
+        if shedding_hz is None:
+            drop_hz = min(hz * _MOST_DROP, _fall_hz(case, self.incident_mw) / 2)
+            shedding_hz = round(hz - max(drop_hz, _LEAST_DROP_HZ), 2)
         self.shedding_hz = validation.number(
-            "shedding_hz",
-            hz * (1 - SHEDDING_DROP) if config.shedding_hz is None else config.shedding_hz,
-            above=hz * (1 - FREQUENCY_BAND),
-            at_most=0.9999 * hz,
+            "shedding_hz", shedding_hz, above=hz * (1 - FREQUENCY_BAND), at_most=hz - 0.001
         )
         super().__init__(config, System(case))
         self.panels = (
@@ -157,6 +160,19 @@ class FrequencyModel(StabilityModel):
         is_step = self.column(values, "event") >= len(self.case.grid.generators)
         factors = np.where(is_step, self.column(values, "load_step"), 1.0)
         switchings["admittance_pu"] *= factors[:, None, None]
+
+
+def _fall_hz(case: Case, incident_mw: float) -> float:
+    """How far the frequency falls, uncontrolled, when the largest load steps by the incident."""
+    system, bus = System(case), int(case.flow.load_pu.real.argmax())
+    rotors = Rotors(system)
+    fall_pu = system.diagram.peak(-rotors.mean([unit.slip for unit in rotors.units]))
+    plant = Plant(system, (), [fall_pu])
+    rows, step_pu = plant.at_rest(case.flow, 1), incident_mw / case.grid.base_mva
+    rows.switchings[:] = plant.conductance(bus, step_pu / case.flow.v_pu[bus] ** 2)
+    rows.until_s[:] = _PROBE_S
+    plant.mover(rows)(False)
+    return float(rows.registers[0, plant.outputs[0], 0]) * case.grid.frequency_hz
 
 
 def _largest(powers: Floats, count: int) -> list[int]:
