@@ -115,7 +115,7 @@ def test_a_bundled_case_follows_andes(case, run, event, tmp_path):
     print(f"{case} {run}: {between_deg:.3f}° between rotors, {in_frame_deg:.3f}° in the frame")
     print(f"{speed:.3%} of the speed's swing, {v_pu:.1e} pu")
     assert between_deg < 0.5
-    # In that one run ANDES's step lets two regulators overshoot their ceiling, and every rotor
+    # In that one run ANDES's step lets two fields rise faster than they can, and every rotor
     # drifts alike. test_andes.py repeats it with a step that is short enough.
     assert in_frame_deg < 0.5 or (case, run) == ("ieee39", "fault")
     assert speed < 0.02
