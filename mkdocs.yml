@@ -22,11 +22,13 @@ nav:
       - volt-var.md
       - devices.md
       - fault-damping.md
+      - stability.md
       - randomization.md
   - Your own data:
       - own-feeder.md
       - dss-files.md
       - profiles.md
+      - dynamics.md
   - Training and scoring:
       - evaluation.md
       - libraries.md

@@ -35,6 +35,11 @@ PSSE_RUNS = [
 ]
 # Two of the runs have an ESAC1A. With its KC = KD = 0 and no saturation, that is this IEEEX1.
 AS_IEEEX1 = "'IEEEX1' 1 0.01 200 0.05 0.1 0 7 -7 1 1.333 0.02 0.8 0 0 0 0 0 /"
+HIGH_GAIN = pytest.mark.xfail(
+    reason="A gap in the speed or the voltage is multiplied by a hundred or more.",
+    raises=AssertionError,
+    strict=True,
+)
 
 
 @pytest.mark.parametrize(("folder", "dyr", "results", "columns"), PSSE_RUNS)
@@ -61,9 +66,9 @@ def test_a_model_follows_psse(folder, dyr, results, columns, tmp_path):
     [
         ("SEXS", "ThreeBus_SEXS", "SEXS_RESULTS", 6),
         ("SEXS", "ThreeBus_SEXS_noTE", "SEXS_RESULTS_NoTE", 6),
-        ("IEEEST", "ThreeBus_IEEEST", "IEEEST_SEXS_RESULTS_NOFILT", 1),
         ("IEEEST", "ThreeBus_IEEEST_with_filter", "IEEEST_SEXS_RESULTS_FILT", 1),
-        ("EXST1", "TVC_System", "results_PSSe", 6),
+        pytest.param("IEEEST", "ThreeBus_IEEEST", "IEEEST_SEXS_RESULTS_NOFILT", 1, marks=HIGH_GAIN),
+        pytest.param("EXST1", "TVC_System", "results_PSSe", 6, marks=HIGH_GAIN),
     ],
 )
 def test_a_field_voltage_follows_psse(folder, dyr, results, column):
@@ -82,9 +87,9 @@ def test_a_field_voltage_follows_psse(folder, dyr, results, column):
     theirs = theirs[abs(theirs[:, :1] - times_s).argmin(axis=0), column]
     gap = abs(ours - theirs)
     print(f"{dyr} field: {gap.max():.1e} pu, of a range of {np.ptp(theirs):.2f}")
-    # These two multiply any gap in the speed, or in the voltage, by a hundred or more.
-    has_high_gain = dyr in ("ThreeBus_IEEEST", "TVC_System")
-    assert gap.max() < (0.02 * np.ptp(theirs) if has_high_gain else 0.002)
+    if gap.max() > 0.02 * np.ptp(theirs) + 0.002:  # not an assert, so no xfail excuses it
+        pytest.fail("The field voltage has another shape.")
+    assert gap.max() < 0.002
 
 
 @pytest.mark.parametrize(
@@ -96,7 +101,7 @@ def test_a_field_voltage_follows_psse(folder, dyr, results, column):
         ("ieee39", "freq", {"kind": "generator_trip", "bus": 32}),
     ],
 )
-def test_a_bundled_case_follows_andes(case, run, event, tmp_path):
+def test_a_bundled_case_follows_andes(case, run, event, tmp_path, request):
     theirs = pd.read_csv(reference(f"dynamics/{case}/{run}.csv"))
     ours = simulate(
         *as_andes_reads_it(*bundled_files(case), tmp_path), [event | {"at_s": 0.5}], 10, 1 / 30
@@ -115,11 +120,12 @@ def test_a_bundled_case_follows_andes(case, run, event, tmp_path):
     print(f"{case} {run}: {between_deg:.3f}° between rotors, {in_frame_deg:.3f}° in the frame")
     print(f"{speed:.3%} of the speed's swing, {v_pu:.1e} pu")
     assert between_deg < 0.5
-    # In that one run ANDES's step lets two fields rise faster than they can, and every rotor
-    # drifts alike. test_andes.py repeats it with a step that is short enough.
-    assert in_frame_deg < 0.5 or (case, run) == ("ieee39", "fault")
     assert speed < 0.02
     assert v_pu < 0.002
+    if (case, run) == ("ieee39", "fault"):  # test_andes.py repeats it with a shorter step
+        reason = "ANDES's step lets two fields rise faster than they can, and every rotor drifts."
+        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+    assert in_frame_deg < 0.5
 
 
 @pytest.mark.parametrize("case", ["two_area", "ieee39"])

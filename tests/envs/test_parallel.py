@@ -39,7 +39,7 @@ def test_the_agents_meet_the_single_envs_physics(env_id):
     )
     agents.reset(seed=4)
     env.reset(seed=4)
-    for action in random_actions(env, 100):
+    for action in random_actions(env, env.unwrapped.nominal_model.horizon):
         _, rewards, terminated, truncated, infos = agents.step(
             dict(zip(agents.agents, action[:, None], strict=True))
         )

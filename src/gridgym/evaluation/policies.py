@@ -95,7 +95,8 @@ class _Outsider(Controller):
     """A user's policy, whose observations and actions are whatever its wrappers make them."""
 
     def __call__(self, observations: Any) -> Any:
-        return self.act(observations)
+        actions = np.asarray(self.act(observations))
+        return actions.astype(np.float32) if actions.dtype.kind == "f" else actions
 
 
 class _Function(_Outsider):

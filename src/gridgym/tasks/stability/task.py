@@ -18,6 +18,7 @@ class StabilityTask(Task):
     """Runs the diagram of its nominal model, which holds all that is particular to a family."""
 
     nominal_model: StabilityModel
+    is_noisy = True
     traced_entries = 1  # a frame is drawn from `info`, which is kept only along with some
 
     def __init__(self, model: StabilityModel, rows: int, threads: int) -> None:
