@@ -344,9 +344,7 @@ def _power(plan: Plan, v_pu: Floats, drawn: Floats, folded: Floats, first: int, 
     for index in range(first, end):
         branch = plan.branches[index]
         across = _across(plan, branch, v_pu)
-        total_kw += dot(across, load(drawn, index)) + real(_folded(plan, folded, index)) * dot(
-            across, across
-        )
+        total_kw += dot(across, load(drawn, index) + real(_folded(plan, folded, index)) * across)
     return total_kw
 
 

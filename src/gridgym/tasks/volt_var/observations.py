@@ -71,8 +71,9 @@ def observe(
         observation = batch.observation[row]
         coming = 0 if starting else batch.step_index[row] + 1
         v_pu = observation[sensors.v_pu : sensors.v_pu + len(readings)]
+        is_sound = batch.flag[row]
         for channel in range(len(readings)):
-            v_pu[channel] = readings[channel, lane] if batch.flag[row] else 0.0
+            v_pu[channel] = readings[channel, lane] if is_sound else 0.0
         if sensors.noise_pu > 0.0:
             _add_noise(sensors, batch.keys[row], coming, v_pu)
         if sensors.past.shape[1]:
