@@ -36,6 +36,11 @@ def block_count(rows: int) -> int:
     return -(-rows // LANES)
 
 
+def by_row(array: Floats) -> Floats:
+    """Copy an array of (blocks, items, LANES) into one of (rows, items)."""
+    return array.transpose(0, 2, 1).copy().reshape(len(array) * LANES, array.shape[1])
+
+
 def zeros(*shape: int) -> Floats:
     """Allocate zeros of shape ``(*shape, LANES)`` that start on a cache line."""
     size = math.prod(shape) * LANES

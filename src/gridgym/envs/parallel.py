@@ -111,6 +111,8 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
             self.observation_spaces[agent] = self._batched(space.low[columns], space.high[columns])
             ones = np.ones(len(devices), np.float32)
             self.action_spaces[agent] = self._batched(-ones, ones)
+        self._action_shapes = {agent: own.shape for agent, own in self.action_spaces.items()}
+        self._action_order = np.concatenate(list(self.action_columns.values())).argsort()
         self.state_space = self._batched(space.low, space.high)
         self._state: NDArray[np.float32] | None = None
         entries = {} if self._rows else env.task.info_entries
@@ -159,15 +161,16 @@ class GridParallelEnv(ParallelEnv):  # type: ignore[misc]
     def _joint_action(self, actions: Mapping[str, ArrayLike]) -> NDArray[Any]:
         if not isinstance(actions, Mapping) or actions.keys() != self.observation_columns.keys():
             raise ValueError(f"Expected a dict with an action for each of {self.agents}: {actions}")
-        given = {agent: np.asarray(actions[agent]) for agent in self.agents}
-        joint = np.empty((*self._rows, len(self.env.action_names)), np.result_type(*given.values()))
-        for agent, action in given.items():
-            shape = self.action_spaces[agent].shape
-            if action.shape != shape and not (shape[-1] == 1 and action.size == math.prod(shape)):
-                wanted = "be one number" if shape == (1,) else f"have shape {shape}"
-                raise ValueError(f"The action of {agent} must {wanted}, not {action.shape}.")
-            joint[..., self.action_columns[agent]] = action.reshape(shape)
-        return joint
+        given = []
+        for agent, shape in self._action_shapes.items():
+            action = np.asarray(actions[agent])
+            if action.shape != shape:
+                if shape[-1] != 1 or action.size != math.prod(shape):
+                    wanted = "be one number" if shape == (1,) else f"have shape {shape}"
+                    raise ValueError(f"The action of {agent} must {wanted}, not {action.shape}.")
+                action = action.reshape(shape)
+            given.append(action)
+        return np.concatenate(given, axis=-1).take(self._action_order, axis=-1)
 
     def _share_out(
         self, state: NDArray[np.float32], info: dict[str, Any]

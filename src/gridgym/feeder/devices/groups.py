@@ -85,7 +85,7 @@ def idle_inputs(devices: Devices, problem: Problem, actions: int, step: int) -> 
     inputs = lanes.zeros(len(devices.schedule.episodes) // LANES, problem.input_count)
     inputs[:] = problem.base_inputs[:, None]
     _run_idle(devices, step, np.zeros(actions), lanes.zeros(0, 2), inputs)
-    return np.asarray(inputs.transpose(0, 2, 1).reshape(-1, problem.input_count))
+    return lanes.by_row(inputs)
 
 
 @kernel

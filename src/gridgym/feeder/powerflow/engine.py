@@ -97,16 +97,16 @@ class Engine(abc.ABC):
 
     def inputs(self) -> Floats:
         """Return the last inputs, (rows, inputs)."""
-        return self.flow.inputs[self._block, :, self._lane]
+        return lanes.by_row(self.flow.inputs)[: self.rows]
 
     def head_kva(self) -> Complexes:
         """Return the power that the sources give, (rows,)."""
-        kw, kvar = self.flow.head_kva[self._block, :, self._lane].T
+        kw, kvar = lanes.by_row(self.flow.head_kva)[: self.rows].T
         return np.asarray(kw + 1j * kvar)
 
     def positions(self) -> Floats:
         """Return where the taps and steps are, (rows, positions)."""
-        return self.flow.positions[self._block, :, self._lane]
+        return lanes.by_row(self.flow.positions)[: self.rows]
 
     def place(self, rows: Indices, positions: Floats) -> None:
         """Move the taps and steps of `rows`. Only the problem's `moving` ones may change."""
