@@ -17,6 +17,7 @@ from synthetic import synthetic_feeder
 from timing import race, rate, vector
 
 IEEE13, SMIB = "gridgym/VoltVar-IEEE13-Both-v0", "gridgym/SMIB-Fault-v0"
+WITH_CONTROLS = Path(__file__).parents[1] / "tests/cases/feeders/timed_capacitor.dss"
 
 IMPORT = """
 import gymnasium
@@ -27,7 +28,7 @@ print(time.perf_counter() - start)
 FIRST_STEP = """
 start = time.perf_counter()
 import gymnasium as gym, gridgym
-env = gym.make({!r}); env.reset(); env.step(env.action_space.sample())
+env = gym.make({!r}, **{!r}); env.reset(); env.step(env.action_space.sample())
 print(time.perf_counter() - start)
 """
 MEMORY = """
@@ -48,11 +49,11 @@ def start_up() -> Table:
     table.add_row(
         "import gridgym, after Gymnasium", "", f"{min(measure(IMPORT) for _ in range(3)):.3f}"
     )
-    for env_id in (IEEE13, SMIB):
+    controlled = {"feeder": str(WITH_CONTROLS), "inverters": {"share": 1}}
+    for env_id, arguments in ((IEEE13, {}), ("gridgym/VoltVar-v0", controlled), (SMIB, {})):
+        code = FIRST_STEP.format(env_id, arguments)
         with tempfile.TemporaryDirectory() as cache:
-            first, *later = (
-                measure(FIRST_STEP.format(env_id), NUMBA_CACHE_DIR=cache) for _ in range(4)
-            )
+            first, *later = (measure(code, NUMBA_CACHE_DIR=cache) for _ in range(4))
         table.add_row(f"Imports to first step, {env_id}", f"{first:.1f}", f"{min(later):.2f}")
     return table
 
