@@ -41,14 +41,10 @@ def parallel_env(
         view: "local" for what an agent's own devices or zone measure, "global" for everything.
         **arguments: Passed to the env.
     """
-    if isinstance(observations, str):
-        view = (
-            view
-            if observations == "local"
-            else validation.choice("observations", observations, _VIEWS)
-        )
-    else:
+    if not isinstance(observations, str):
         arguments["observations"] = observations
+    elif observations != "local":
+        view = validation.choice("observations", observations, _VIEWS)
     validation.choice("view", view, _VIEWS)
     env: Any
     if num_envs is None:

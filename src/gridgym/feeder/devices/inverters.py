@@ -117,9 +117,15 @@ def advance(inverters: Inverters, schedule: Schedule, row: int, starting: bool) 
                 inverters.curves[unit.first_point : unit.end_point], kw / unit.converter.kva
             )
         kw = min(kw, unit.most_kw) if offer.is_on else 0.0
-        share = var_share(unit.converter, kw) if offer.is_on or unit.has_vars_when_off else 0.0
-        offer.low_kvar, offer.high_kvar = var_limits(unit.converter, share)
-        offer.kw, offer.kvar = own_output(unit.converter, kw, share)
+        offer.kw, offer.kvar = _left_alone(unit, offer, kw)
+
+
+@inline
+def _left_alone(unit: Any, offer: Any, kw: float) -> tuple[float, float]:
+    """Return an inverter's own output from `kw`, and set the var limits that it has there."""
+    share = var_share(unit.converter, kw) if offer.is_on or unit.has_vars_when_off else 0.0
+    offer.low_kvar, offer.high_kvar = var_limits(unit.converter, share)
+    return own_output(unit.converter, kw, share)
 
 
 @inline
@@ -139,23 +145,12 @@ def apply(inverters: Inverters, row: int, actions: Floats, inputs: Floats, lane:
         offer = inverters.offers[row, index]
         kw, kvar, offer.last_kw = offer.kw, offer.kvar, offer.kw
         if index < inverters.held:
-            if (
-                inverters.first_curtailment >= 0
-                and actions[inverters.first_curtailment + index] > 0
-            ):
-                kw, kvar = _curtailed(unit, offer, actions[inverters.first_curtailment + index])
+            first = inverters.first_curtailment
+            if first >= 0 and actions[first + index] > 0:
+                kw, kvar = _left_alone(unit, offer, (1 - actions[first + index]) * kw)
             low, high = _within_rating(unit, kw, offer.low_kvar, offer.high_kvar)
             kvar = min(high, max(low, kvar + asked_kvar(inverters, index, actions)))
         inputs[unit.kw_input, lane], inputs[unit.kvar_input, lane] = kw, kvar
-
-
-@inline
-def _curtailed(unit: Any, offer: Any, given_up: float) -> tuple[float, float]:
-    """Return an inverter's own output with less power, at which it may have fewer vars too."""
-    kw = (1 - given_up) * offer.kw
-    share = var_share(unit.converter, kw) if offer.is_on or unit.has_vars_when_off else 0.0
-    offer.low_kvar, offer.high_kvar = var_limits(unit.converter, share)
-    return own_output(unit.converter, kw, share)
 
 
 @inline

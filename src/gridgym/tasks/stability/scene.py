@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
@@ -14,10 +13,10 @@ from numpy.typing import NDArray
 
 from gridgym.core.arrays import Floats
 from gridgym.core.parameters import Values
-from gridgym.rendering.canvas import Canvas
 from gridgym.rendering.page import Run, make_page
-from gridgym.rendering.style import ALARM, FAINT, INK, MUTED, device_colors, styled
+from gridgym.rendering.style import FAINT, INK, device_colors, styled
 from gridgym.rendering.tape import Tape
+from gridgym.rendering.traces import TraceSheet, power_of_two_from
 from gridgym.rendering.viewer import Frame
 from gridgym.tasks.stability.model import StabilityModel
 from gridgym.tasks.stability.task import StabilityTask
@@ -63,19 +62,11 @@ class StabilityScene:
 
     def __init__(self, task: StabilityTask, values: Values, tape: Tape) -> None:
         self._task, self._values, self._tape = task, values, tape
-        panels = task.nominal_model.panels
+        labels = [panel.label for panel in task.nominal_model.panels]
         with styled():
-            self._canvas = Canvas()
-            figure = self._canvas.figure
-            margins = {"left": 0.11, "right": 0.86, "bottom": 0.08, "top": 0.9, "hspace": 0.22}
-            self._column = list(figure.subplots(len(panels), sharex=True, gridspec_kw=margins))
-            self._traces = Traces(self._column, task.nominal_model)
-            for axes, panel in zip(self._column, panels, strict=True):
-                axes.set_ylabel(panel.label)
-                axes.yaxis.set_label_coords(-0.08, 0.5)
-            figure.legend(
-                handles=self._traces.legend, loc="upper left", bbox_to_anchor=(0.865, 0.91)
-            )
+            self._sheet = TraceSheet(labels, left=0.11, right=0.86, label_x=-0.08)
+            self._traces = Traces(self._sheet.column, task.nominal_model)
+            self._sheet.add_legend(self._traces.legend)
 
     def frames(self, rows: int) -> list[Frame]:
         """Draw the first `rows` rows."""
@@ -86,24 +77,17 @@ class StabilityScene:
         time_s = past.steps.astype(float) * model.dt_s
         shown = zip(self._traces.update(time_s, past.info), model.panels, strict=True)
         limits = tuple(_limits(values, panel.least_span) for values, panel in shown)
-        for axes, limit in zip(self._column, limits, strict=True):
-            if axes.get_ylim() != limit:
-                axes.set_ylim(limit)
-        has_failed = self._task.batch.terminated[row]
-        detail = _describe(self._task.parameters.show(self._values[row])) + ": lost" * int(
-            has_failed
-        )
-        self._canvas.headline.set_text(f"{time_s[-1]:.2f} s")
-        self._canvas.detail.set(text=detail, color=ALARM if has_failed else MUTED)
-        moving: list[Artist] = [*self._traces.lines]
-        return self._canvas.frame(moving, background=limits)
+        is_lost = self._task.batch.terminated[row]
+        parameters = self._task.parameters.show(self._values[row])
+        detail = _describe(parameters) + (": lost" if is_lost else "")
+        return self._sheet.frame(self._traces.lines, limits, time_s[-1], detail, is_lost)
 
 
 def _limits(values: Floats, least_span: float) -> tuple[float, float]:
-    """Return limits about the start that only ever double, so that the axes are seldom redrawn."""
+    """Return limits about the start that cover `values`."""
     centre = least_span * round(float(values[0].mean()) / least_span)
     below, above = (
-        0.55 * least_span * 2 ** float(np.ceil(np.log2(max(1.0, 2 * reach / least_span))))
+        0.55 * least_span * power_of_two_from(2 * reach / least_span)
         for reach in (centre - values.min(), values.max() - centre)
     )
     return centre - below, centre + above

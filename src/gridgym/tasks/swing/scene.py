@@ -13,9 +13,9 @@ from matplotlib.ticker import MaxNLocator
 
 from gridgym.core.arrays import Floats
 from gridgym.core.parameters import Values
-from gridgym.rendering.canvas import Canvas
-from gridgym.rendering.style import ALARM, FAINT, MUTED, device_colors, styled
+from gridgym.rendering.style import FAINT, device_colors, styled
 from gridgym.rendering.tape import Past, Tape
+from gridgym.rendering.traces import Limits, TraceSheet, power_of_two_from
 from gridgym.rendering.viewer import Frame
 from gridgym.tasks.swing.model import SwingModel
 from gridgym.tasks.swing.task import FaultTask
@@ -107,16 +107,9 @@ class SwingScene:
     def __init__(self, task: FaultTask, values: Values, tape: Tape) -> None:
         self._task, self._values, self._tape = task, values, tape
         with styled():
-            self._canvas = Canvas()
-            figure = self._canvas.figure
-            margins = {"left": 0.1, "right": 0.88, "bottom": 0.08, "top": 0.9, "hspace": 0.22}
-            self._column = list(figure.subplots(len(PANELS), sharex=True, gridspec_kw=margins))
-            self._panels = TracePanels(self._column, task.nominal_model)
-            for axes, label in zip(self._column, PANELS, strict=True):
-                axes.set_ylabel(label)
-                axes.yaxis.set_label_coords(-0.065, 0.5)
-            entries = legend_entries(task.nominal_model)
-            figure.legend(handles=entries, loc="upper left", bbox_to_anchor=(0.885, 0.91))
+            self._sheet = TraceSheet(PANELS, left=0.1, right=0.88, label_x=-0.065)
+            self._panels = TracePanels(self._sheet.column, task.nominal_model)
+            self._sheet.add_legend(legend_entries(task.nominal_model))
 
     def frames(self, rows: int) -> list[Frame]:
         """Draw the first `rows` rows."""
@@ -126,22 +119,15 @@ class SwingScene:
         traces = Traces.of(self._task.nominal_model, self._tape.play(row))
         parameters = self._task.parameters.show(self._values[row])
         self._panels.update(traces, parameters["fault_cycles"])
-        limits = _limits(traces)
-        for axes, limit in zip(self._column, limits, strict=True):
-            if axes.get_ylim() != limit:
-                axes.set_ylim(limit)
         is_lost = self._task.batch.terminated[row]
         detail = describe_fault(parameters) + (": synchronism lost" if is_lost else "")
-        self._canvas.headline.set_text(f"{traces.time_s[-1]:.2f} s")
-        self._canvas.detail.set(text=detail, color=ALARM if is_lost else MUTED)
-        return self._canvas.frame(self._panels.moving, background=limits)
+        moving, time_s = self._panels.moving, traces.time_s[-1]
+        return self._sheet.frame(moving, _limits(traces), time_s, detail, is_lost)
 
 
-def _limits(traces: Traces) -> tuple[tuple[float, float], ...]:
-    """Return limits that only ever double, so that the axes seldom need drawing again."""
-
+def _limits(traces: Traces) -> Limits:
     def covering(values: Floats, least: float) -> float:
-        return 1.05 * least * 2 ** float(np.ceil(np.log2(max(1.0, values.max() / least))))
+        return 1.05 * least * power_of_two_from(values.max() / least)
 
     angle, speed = covering(abs(traces.angle_deg), 30.0), covering(abs(traces.speed_hz), 0.5)
     most_p_m = 1.4 * float(traces.p_m_pu[0].max())  # just above what an action can ask

@@ -126,17 +126,17 @@ class Solution:
     @cached_property
     def tap(self) -> Floats:
         """Each regulator's tap, in steps from the middle of its range."""
-        return self._in_steps(self._engine.positions())[..., : len(self._model.columns["tap"])]
+        return self._steps[..., : len(self._model.columns["tap"])]
 
     @cached_property
     def capacitor_steps(self) -> Floats:
         """How many steps each capacitor has on."""
-        return self._in_steps(self._engine.positions())[..., len(self._model.columns["tap"]) :]
+        return self._steps[..., len(self._model.columns["tap"]) :]
 
     @cached_property
     def operations(self) -> Floats:
         """How many steps the taps and capacitors stand from where the interval found them."""
-        moves = self._in_steps(self._engine.positions()) - self._in_steps(self._before)
+        moves = self._steps - self._in_steps(self._before)
         return np.asarray(abs(moves).sum(axis=-1))
 
     @cached_property
@@ -150,6 +150,10 @@ class Solution:
     def _inverters(self) -> Floats:
         columns = self._model.problem.unit_inputs[: len(self._model.kw)]
         return self._shown(self._engine.inputs()[:, columns])
+
+    @cached_property
+    def _steps(self) -> Floats:
+        return self._in_steps(self._engine.positions())
 
     def _in_steps(self, positions: Floats) -> Floats:
         grid = self._model.feeder.grid
