@@ -53,6 +53,7 @@ DATED = {
     "no header": table(header=""),
     "windows line ends": table().replace("\n", "\r\n"),
     "doubled line ends": table().replace("\n", "\r\r\n"),
+    "two empty lines between rows": table().replace("\n", "\n\n\n"),
     "titles": "Plant export\n2021-07-01\nLatitude,39.7\n\n" + table(),
     "date as title": "2021-06-01\n" + table(),
     "comments": "# made by a logger\n" + table(header="# time,power"),
@@ -195,6 +196,13 @@ def test_a_workbook_reads_like_its_csv(tmp_path):
         read_profile(path)
 
 
+def test_a_workbooks_error_cell_is_a_gap(tmp_path):
+    sheet = pd.DataFrame({"time": TIMES, "kW": [*VALUES[:5], "#DIV/0!", *VALUES[6:]]})
+    sheet.to_excel(tmp_path / "meter.xlsx", index=False)
+    with pytest.raises(ValueError, match="gap of 60 minutes from line 7"):
+        read_profile(tmp_path / "meter.xlsx")
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_any_mix_of_separator_number_and_date_reads_the_same(read, seed):
     rng = random.Random(seed)
@@ -289,6 +297,21 @@ def test_a_bare_column_with_three_decimals_has_no_thousands(read):
     assert read("1.250\n2.500\n" * 12).values[0] == 1.25
 
 
+def test_one_grouped_number_among_thousands_of_whole_ones_is_not_missed(read):
+    with pytest.raises(ValueError, match=r"Line 4: '1\.250' may have decimals or thousands"):
+        read("n;kW\n" + "".join(f"{n};{'1.250' if n == 2 else 900}\n" for n in range(8760)))
+
+
+def test_every_digit_of_a_decimal_counts(read):
+    values = np.random.default_rng(1).uniform(0, 9, 8760)
+    np.testing.assert_array_equal(read("\n".join(map(str, values))).values, values)
+
+
+def test_labels_of_digits_keep_their_zeros(read):
+    content = table("time,meter,kW", "{t},0042,{v}\n{t},42,1.5")
+    np.testing.assert_array_equal(read(content, where={"meter": "0042"}).values, VALUES)
+
+
 def test_a_neighbour_proves_the_decimal_mark(read):
     assert read(table("t;p;q", "{t};1,250;0,5"), "p").values[0] == 1.25
 
@@ -314,7 +337,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path):
 
 
 def test_the_limit_holds_after_unpacking(read, monkeypatch):
-    monkeypatch.setattr("gridgym.profiles.table.MOST_BYTES", 1_000_000)
+    monkeypatch.setattr("gridgym.profiles.text.MOST_BYTES", 1_000_000)
     with pytest.raises(ValueError, match="more than 1,000,000 bytes"):
         read(gzip.compress(b"0\n" * 600_000), name="a.csv.gz")
 

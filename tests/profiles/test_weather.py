@@ -65,6 +65,30 @@ def test_every_format_gives_the_same_solar_day(tmp_path, make):
     np.testing.assert_allclose(solar[0], np.repeat(GHI[:24], 4) / 1000)
 
 
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: "\n" + text,
+        lambda text: "Downloaded in March\n" + text,
+        lambda text: text.replace("\n", "\n\n"),
+        lambda text: text.replace("\n", " \n"),
+        lambda text: text.replace(",", ";").replace(".", ","),
+        str.upper,
+    ],
+    ids=["empty line", "title", "double-spaced", "padded", "semicolons", "capitals"],
+)
+def test_a_resaved_nsrdb_file_keeps_its_sites_clock(tmp_path, resave):
+    (tmp_path / "site.csv").write_text(resave(nsrdb_in_utc()))
+    profile = read_profile(tmp_path / "site.csv")
+    assert (str(profile.first_day), profile.start_minutes) == ("2018-12-31", 17 * 60)
+
+
+def test_an_nsrdb_file_whose_zone_is_lost_is_refused(tmp_path):
+    (tmp_path / "site.csv").write_text(nsrdb_in_utc().replace("0,-7", "0,"))
+    with pytest.raises(ValueError, match="lacks the Time Zone or the Local Time Zone"):
+        read_profile(tmp_path / "site.csv")
+
+
 def test_a_timezone_replaces_the_one_that_the_longitude_suggests(tmp_path):
     (tmp_path / "weather").write_text(pvgis_csv())
     solar = build_days({"path": tmp_path / "weather", "timezone": "America/Chicago"}).solar

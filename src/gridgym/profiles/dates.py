@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from gridgym.profiles.cells import CLOCK, joined, read_numbers, refuse
+from gridgym.profiles.cells import CLOCK, joined, refuse
+from gridgym.profiles.columns import Column
 from gridgym.profiles.profile import LEAP_YEAR
 
 EPOCH = pd.Timestamp("1970")
@@ -30,15 +31,16 @@ _PARTS = re.compile(
 )
 
 
-def read_times(cells: pd.Series, day_first: bool | None, decimal: str | None) -> pd.DataFrame:
-    """Return those of the columns "day", "clock" and "offset" that `cells` tell."""
+def read_times(column: Column, day_first: bool | None) -> pd.DataFrame:
+    """Return those of "day", "clock" and "offset" that the `column` tells."""
+    cells = column.cells
     if cells.dtype.kind == "M":
         refuse(cells.isna(), "has no time")
         wall = cells.dt.tz_localize(None).dt.as_unit("us")
         return _split(wall, wall - cells.dt.tz_convert(None) if cells.dt.tz else pd.NaT)
-    if cells.name.kind != "number" or re.fullmatch(_COMPACT, cells.name.example):
+    if column.kind != "number" or re.fullmatch(_COMPACT, column.example):
         return _read_written(cells if cells.dtype == object else cells.map(str), day_first)
-    counts = read_numbers(cells, decimal)
+    counts = column.numbers()
     refuse(counts.isna(), "has no time")
     for lowest, highest, unit, origin, offset in _SERIAL_CLOCKS:
         if counts.between(lowest, highest).all():

@@ -2,81 +2,72 @@
 
 import csv
 import re
-import zlib
-from collections.abc import Mapping
-from gzip import BadGzipFile
 from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
 from gridgym.core.arrays import Floats
 from gridgym.profiles import timeline, weather
-from gridgym.profiles.cells import CLOCK, read_numbers
+from gridgym.profiles.cells import CLOCK
 from gridgym.profiles.columns import Column, find, from_pandas
 from gridgym.profiles.dates import DAY, EPOCH, HOUR, MINUTE, read_clock
 from gridgym.profiles.profile import Profile, ReadOptions
 from gridgym.profiles.resampling import MINUTES_PER_DAY, USUAL_STEPS_PER_DAY
 from gridgym.profiles.stamps import Stamps, read_stamps
-from gridgym.profiles.table import find_table, read_text
+from gridgym.profiles.table import find_table
+from gridgym.profiles.text import UNPACKING_ERRORS, read_text
 
-_BAD_FILE = (
-    ValueError,
-    KeyError,
-    OverflowError,
-    csv.Error,
-    EOFError,
-    BadGzipFile,
-    BadZipFile,
-    zlib.error,
-)
 _MISSING_CODES = (-999, -999.9, -7999, -9900, -9999, -9999.9, -99999)
 _TIME_OF_DAY = re.compile(rf"({CLOCK}).*|(?:h|he|hr|hour)?[ _]?(\d+[.,]?\d*)", re.IGNORECASE)
 _FEWEST_ACROSS = 20
+_HEAD_CHARACTERS = 5000  # in which a weather file describes its site
 
 
 def read(source: Any, options: ReadOptions) -> Profile:
     """Read a path or a pandas object, and name it in any complaint."""
     if isinstance(source, pd.Series | pd.DataFrame):
         try:
-            return _profile(from_pandas(source), options, takes_all=source.ndim > 1)
+            table = from_pandas(source, options.decimal)
+            return _profile(table, options, takes_all=source.ndim > 1)
         except ValueError as error:
             subject = f"In the {type(source).__name__} (line 1 is its first row)"
             raise ValueError(f"{subject}: {error}") from None
     try:
         text = read_text(Path(source).expanduser(), options.encoding)
-        if weather.needs_pvlib(text):
-            return _profile(weather.read_table(text), options)
-        return _profile(find_table(text, options.separator), options)
-    except _BAD_FILE as error:
+        table = weather.read_table(text) if weather.needs_pvlib(text) else find_table(text, options)
+        return _profile(table, options, text[:_HEAD_CHARACTERS])
+    except (ValueError, KeyError, OverflowError, csv.Error, *UNPACKING_ERRORS) as error:
         advice = "Any other layout can be loaded with pandas, and passed with a time index."
         raise ValueError(f"{source}: {error}\n{advice}") from None
 
 
-def _profile(table: pd.DataFrame, options: ReadOptions, takes_all: bool = False) -> Profile:
-    table = _rows_where(table, options.where)
+def _profile(
+    table: list[Column], options: ReadOptions, head: str = "", takes_all: bool = False
+) -> Profile:
+    for heading, wanted in options.where.items():
+        _keep(table, _rows_where(find(table, heading), wanted))
     across = _day_across(table) if options.column is None else []
-    chosen = across or _value_columns(table, options, takes_all)
-    values = _readings(table, chosen, options.decimal)
-    table = table[: len(values)]  # without a total
+    chosen = across or _value_columns(table, options, head, takes_all)
+    values = _readings(chosen)
+    _keep(table, slice(len(values)))  # without a total
 
     stamps = read_stamps(table, options) if options.use_stamps else None
     if across:
         values = values.stack().droplevel(1).to_frame()
         stamps = _across_the_day(stamps, values.index, len(across))
     elif stamps:
-        weather.set_clock(stamps, table.attrs["preamble"], table.attrs["separator"])
+        weather.set_clock(stamps, head)
     else:
-        step_minutes = options.step_minutes or _step_from_count(table.index)
-        stamps = Stamps(EPOCH + pd.Series(range(len(table)), table.index) * (step_minutes * MINUTE))
+        step_minutes = options.step_minutes or _step_from_count(values.index)
+        stamps = Stamps(EPOCH + _counted(values.index) * (step_minutes * MINUTE))
 
     if not values.count().all():
         raise ValueError("A column has no values.")
     step = timeline.usual_step(stamps.wall, options.step_minutes)
     starts = timeline.standard_starts(stamps, step, values.notna().any(axis=1), options)
-    labels = table[[column for column in table if not (column.role or column in chosen)]]
+    labels = [column for column in table if not (column.role or column in chosen)]
     even, skips_leap_days = timeline.on_even_axis(
         values, starts, step, options.fill_gaps_minutes, labels
     )
@@ -97,17 +88,23 @@ def _profile(table: pd.DataFrame, options: ReadOptions, takes_all: bool = False)
     )
 
 
-def _rows_where(table: pd.DataFrame, where: Mapping[str, Any]) -> pd.DataFrame:
-    """Return the table of one series among several that are stacked in it."""
-    for heading, wanted in where.items():
-        labels = table[find(table, heading)].astype(str).str.strip()
-        table = table[labels.str.casefold() == str(wanted).casefold()]
-        if table.empty:
-            raise ValueError(f"{heading!r} is never {wanted!r}, only {list(labels.unique()[:12])}.")
-    return table
+def _keep(table: list[Column], rows: pd.Series | slice) -> None:
+    for column in table:
+        column.cells = column.cells[rows]
 
 
-def _value_columns(table: pd.DataFrame, options: ReadOptions, takes_all: bool) -> list[Column]:
+def _rows_where(column: Column, wanted: object) -> pd.Series:
+    """Return which rows hold one series, among several that are stacked."""
+    labels = column.cells.astype(str).str.strip()
+    rows = labels.str.casefold() == str(wanted).casefold()
+    if not rows.any():
+        raise ValueError(f"{column} is never {wanted!r}, only {list(labels.unique()[:12])}.")
+    return rows
+
+
+def _value_columns(
+    table: list[Column], options: ReadOptions, head: str, takes_all: bool
+) -> list[Column]:
     """Return the columns asked for, or else the only one of numbers, or a weather file's sun."""
     wanted: Any = options.column
     if isinstance(wanted, list | tuple) and wanted:
@@ -117,14 +114,14 @@ def _value_columns(table: pd.DataFrame, options: ReadOptions, takes_all: bool) -
     taken = [find(table, n) for n in (*options.where, options.time_column) if n is not None]
     numeric = [c for c in table if c.kind == "number" and not (c.role or c in taken)]
     if len(numeric) > 1 and not numeric[0].name:  # perhaps an index saved by pandas or R
-        counts = pd.to_numeric(table[numeric[0]], errors="coerce")
+        counts = pd.to_numeric(numeric[0].cells, errors="coerce")
         if counts.iloc[0] <= 1 < counts.iloc[-1] and counts.diff().nunique() == 1:
             del numeric[0]
     if not numeric:
-        raise ValueError(f"No column holds numbers but the time: {list(table)[:12]}.")
+        raise ValueError(f"No column holds numbers but the time: {table[:12]}.")
     if wanted == "*":
         return numeric
-    numeric = weather.irradiance(numeric, table.attrs["preamble"]) or numeric
+    numeric = weather.irradiance(numeric, head) or numeric
     if len(numeric) > 1 and not takes_all:
         raise ValueError(
             f"Several columns hold numbers: {numeric[:12]}. Pass column= for one, a list or"
@@ -133,13 +130,13 @@ def _value_columns(table: pd.DataFrame, options: ReadOptions, takes_all: bool) -
     return numeric
 
 
-def _day_across(table: pd.DataFrame) -> list[Column]:
+def _day_across(table: list[Column]) -> list[Column]:
     """Return the columns of a table with a day to the row: a lone row, or one headed by times."""
     numeric = [column for column in table if column.kind == "number"]
-    if len(table) == 1 and not any(column.name for column in numeric):
+    if len(table[0].cells) == 1 and not any(column.name for column in numeric):
         return numeric if len(numeric) in USUAL_STEPS_PER_DAY else []
     headed = {column: match for column in numeric if (match := _TIME_OF_DAY.fullmatch(column.name))}
-    has_hours = any(c.dtype.kind == "M" and c.dt.hour.any() for _, c in table.items())
+    has_hours = any(c.cells.dtype.kind == "M" and c.cells.dt.hour.any() for c in table)
     if len(headed) < _FEWEST_ACROSS or has_hours:  # a heading such as "1" is then a load's name
         return []
     clocks = [read_clock(match[1]) / HOUR for match in headed.values() if match[1]]
@@ -156,16 +153,20 @@ def _day_across(table: pd.DataFrame) -> list[Column]:
 
 def _across_the_day(rows: Stamps | None, lines: pd.Index, per_day: int) -> Stamps:
     """Return the stamps of the values on `lines` that each hold a day."""
-    elapsed = pd.Series(range(len(lines)), lines) * DAY / per_day
+    elapsed = _counted(lines) * DAY / per_day
     if not (rows and rows.is_dated):
         return Stamps(EPOCH + elapsed)
     offset = None if rows.offset is None else rows.offset.repeat(per_day)
     return Stamps(rows.wall.repeat(per_day) + elapsed % DAY, True, offset, "start")
 
 
-def _readings(table: pd.DataFrame, chosen: list[Column], decimal: str | None) -> pd.DataFrame:
+def _counted(lines: pd.Index) -> pd.Series:
+    return pd.Series(range(len(lines)), lines)
+
+
+def _readings(chosen: list[Column]) -> pd.DataFrame:
     """Return the numbers, without an unlabelled total and loggers' codes for "no reading"."""
-    values = pd.concat([read_numbers(table[column], decimal) for column in chosen], axis=1)
+    values = pd.DataFrame(np.transpose([c.numbers() for c in chosen]), chosen[0].cells.index)
     above, last = values[:-1], values.iloc[-1]
     stands_out = last.abs().max() > 3 * above.abs().max().max()
     if stands_out and np.allclose(last, above.sum(), rtol=1e-3):

@@ -9,12 +9,15 @@ import numpy as np
 import pandas as pd
 from dateutil import parser
 
-from gridgym.profiles.cells import read_numbers, refuse
-from gridgym.profiles.columns import END, START, UTC, Column, time_columns
+from gridgym.profiles.cells import refuse
+from gridgym.profiles.columns import Column, find
 from gridgym.profiles.dates import DAY, EPOCH, ZERO, read_times
 from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR, ReadOptions
 from gridgym.profiles.resampling import USUAL_STEPS_PER_DAY
 
+_START = re.compile(r"\b(?:start\w*|begin\w*|from|von)\b")
+_END = re.compile(r"\b(?:end|ends|ending|he|to|ende|bis)\b")
+_UTC = re.compile(r"\b(?:utc|gmt)\b(?! 0?[1-9])")
 _ZONES = {"cest": "Europe/Berlin", "eest": "Europe/Athens", "ept": "America/New_York"}
 
 
@@ -29,18 +32,18 @@ class Stamps:
     zone: datetime.tzinfo | None = None
 
 
-def read_stamps(table: pd.DataFrame, options: ReadOptions) -> Stamps | None:
+def read_stamps(table: list[Column], options: ReadOptions) -> Stamps | None:
     """Return the rows' times, or None if no column tells them."""
-    found = time_columns(table, options.time_column)
-    times = {"clock": pd.Series(ZERO, table.index)}
+    found = _time_columns(table, options.time_column)
+    times = {"clock": pd.Series(ZERO, table[0].cells.index)}
     used = []  # only the headings of the columns that give the time say what it means
     for role in ("date", "clock"):
         if role in found and not times["clock"].any():
-            times |= read_times(table[found[role]], options.day_first, options.decimal)
+            times |= read_times(found[role], options.day_first)
             used.append(found[role])
     wanted = [] if "day" in times else ["year", "month", "day", "doy"]
     wanted += [] if times["clock"].any() else ["hour", "minute", "second"]
-    parts = {role: _part(table[found[role]], options) for role in wanted if role in found}
+    parts = {role: _part(found[role]) for role in wanted if role in found}
     used += [found[role] for role in parts]
     clock = times["clock"] + _clock_from_parts(parts)
     if {"month", "doy"} & parts.keys() or {"year", "day"} <= parts.keys():
@@ -51,42 +54,66 @@ def read_stamps(table: pd.DataFrame, options: ReadOptions) -> Stamps | None:
     words = " ".join(column.words for column in used)
     day = _in_one_year(times["day"]) if "day" in times else EPOCH + _turns(clock) * DAY
     wall = day + (clock if clock.any() else _share_of_day(table, day))
-    marks, zone = _marks(words, clock), _zone(table, used)
-    stamps = Stamps(wall, "day" in times, times.get("offset"), marks, zone)
+    stamps = Stamps(wall, "day" in times, times.get("offset"), _marks(words, clock), _zone(used))
     if "utc" in found:
-        utc = read_times(table[found["utc"]], options.day_first, options.decimal)
+        utc = read_times(found["utc"], options.day_first)
         stamps.offset = wall - utc["day"] - utc["clock"]
         pair = [found["date"], found["utc"]]
         refuse(stamps.offset.abs() > DAY, f"has two times, under {pair}. Pass time_column=")
         if (wall - stamps.offset).min() == utc["day"].min():  # whole days in UTC
             stamps.marks = stamps.marks or "start"
-    elif stamps.offset is None and UTC.search(words):
+    elif stamps.offset is None and _UTC.search(words):
         stamps.offset = 0 * clock
     return stamps
+
+
+def _time_columns(table: list[Column], chosen: str | int | None) -> dict[str, Column]:
+    """Return the column for each role, and as "utc" the one that repeats a local time in UTC."""
+    roles = [column.role for column in table if column.role]
+    by_role = {role: [column for column in table if column.role == role] for role in roles}
+    if chosen is not None:
+        column = find(table, chosen)
+        by_role[column.role or "date"] = [column]
+    found = {}
+    for role, rivals in by_role.items():
+        rivals = [column for column in rivals if column.kind == "stamp"] or rivals
+        rivals = [column for column in rivals if ":" in column.example] or rivals
+        rivals = [column for column in rivals if not _END.search(column.words)] or rivals
+        local = [column for column in rivals if not _UTC.search(column.words)] or rivals
+        local = [column for column in local if "local" in column.words] or local
+        if len(local) > 1 and role in ("date", "clock"):
+            raise ValueError(f"Several columns tell the time. Pass time_column= from {rivals}.")
+        found[role] = local[0]
+        if role == "date" and len(rivals) == 2 and ":" in local[0].example:
+            rivals.remove(local[0])
+            found["utc"] = rivals[0]
+    return found
 
 
 def _marks(words: str, clock: pd.Series) -> str | None:
     """Return which end of a step the stamps mark, if the headings or a 24:00 tell."""
     if clock.min() > ZERO and clock.max() % DAY == ZERO:
         return "end"
-    if START.search(words) or not clock.any():
+    if _START.search(words) or not clock.any():
         return "start"
-    return "end" if END.search(words) else None
+    return "end" if _END.search(words) else None
 
 
-def _zone(table: pd.DataFrame, used: list[Column]) -> datetime.tzinfo | None:
+def _zone(used: list[Column]) -> datetime.tzinfo | None:
     """Return the local zone that the columns of times have, or that their headings name."""
-    zones = [zoneinfo.ZoneInfo(_ZONES[w]) for c in used for w in c.words.split() if w in _ZONES]
-    zone = zones[0] if zones else getattr(table[used[0]].dtype, "tz", None)
+    for column in used:
+        if names := _ZONES.keys() & column.words.split():
+            return zoneinfo.ZoneInfo(_ZONES[names.pop()])
+    zone = getattr(used[0].cells.dtype, "tz", None)
     return None if re.search(r"(?i)(utc|gmt)\W*$", str(zone)) else zone
 
 
-def _part(cells: pd.Series, options: ReadOptions) -> pd.Series:
-    if cells.name.kind == "text":
-        numbers = cells.str.strip().map(parser.parserinfo().month)
+def _part(column: Column) -> pd.Series:
+    if column.kind == "text":
+        numbers = column.cells.str.strip().map(parser.parserinfo().month)
     else:
-        numbers = read_numbers(cells, options.decimal)
-    refuse(numbers.isna(), f"has no valid {cells.name}")
+        numbers = column.numbers()
+    refuse(numbers.isna(), f"has no valid {column}")
     return numbers
 
 
@@ -135,8 +162,8 @@ def _in_one_year(days: pd.Series) -> pd.Series:
     return pd.to_datetime({"year": year, "month": days.dt.month, "day": days.dt.day})
 
 
-def _share_of_day(table: pd.DataFrame, day: pd.Series) -> pd.Series:
+def _share_of_day(table: list[Column], day: pd.Series) -> pd.Series:
     """Return the clock of rows that carry only a date: each series' rows share out the day."""
-    days = day.groupby([day, *(table[column] for column in table if column.kind == "text")])
+    days = day.groupby([day, *(column.cells for column in table if column.kind == "text")])
     usual = days.size().median()
     return days.cumcount() * (DAY / usual if usual in USUAL_STEPS_PER_DAY else ZERO)

@@ -9,6 +9,7 @@ import pandas as pd
 from gridgym.core.arrays import Floats
 from gridgym.profiles import zones
 from gridgym.profiles.cells import refuse
+from gridgym.profiles.columns import Column
 from gridgym.profiles.dates import DAY, EPOCH, MINUTE, ZERO
 from gridgym.profiles.profile import ReadOptions, require_fine_step
 from gridgym.profiles.resampling import MOST_DAYS
@@ -77,7 +78,7 @@ def on_even_axis(
     starts: pd.Series,
     step: pd.Timedelta,
     fill_minutes: float,
-    labels: pd.DataFrame,
+    labels: list[Column],
 ) -> tuple[Floats, bool]:
     """Return a row of `values` for every step, and whether a 29 February was left out."""
     order = np.argsort(starts.to_numpy(), stable=True)[: starts.count()]  # NaT sorts last
@@ -89,37 +90,36 @@ def on_even_axis(
     is_uneven = (steps - steps.round()).abs() > _JITTER_STEPS
     odd, usual = apart.iloc[is_uneven.argmax()] / MINUTE, step / MINUTE
     refuse(is_uneven, f"and the time before it are {odd:g} minutes apart, on a step of {usual:g}")
-    slots = steps.round().cumsum()
-    rows = values.fillna(np.inf)
-    if (clashes := (slots.diff() == 0) & rows.ne(rows.shift()).any(axis=1)).any():
-        raise ValueError(_twice(values.index[clashes.argmax() - 1 :][:2], labels))
+    slots = steps.round().cumsum().to_numpy()
+    rows = values.to_numpy(na_value=np.inf)
+    clashes = (np.diff(slots) == 0) & (rows[1:] != rows[:-1]).any(axis=1)
+    if clashes.any():
+        raise ValueError(_twice(values.index[clashes.argmax() :][:2], labels))
     filled = [_filled(column, slots, usual, fill_minutes) for _, column in values.items()]
     return np.column_stack(filled), bool(is_leap.any())
 
 
-def _twice(lines: pd.Index, labels: pd.DataFrame) -> str:
+def _twice(lines: pd.Index, labels: list[Column]) -> str:
     """Word the complaint about two values for one time, with a label that tells them apart."""
     message = f"The same time comes twice, on lines {lines[0]} and {lines[1]}."
-    for column, count in labels.nunique().sort_values(kind="stable").items():
-        one, other = labels.loc[lines, column].tolist()
-        if one != other and count <= len(labels) / 2:
+    for column in sorted(labels, key=lambda column: column.cells.nunique()):
+        one, other = column.cells[lines].tolist()
+        if one != other and column.cells.nunique() <= len(column.cells) / 2:
             return f"{message} If series are stacked, pass where={ {column: one} }."
     return f"{message} Keep one row for each time, or pass timezone= if the clocks changed."
 
 
-def _filled(
-    values: pd.Series, slots: pd.Series, step_minutes: float, most_minutes: float
-) -> Floats:
+def _filled(values: pd.Series, slots: Floats, step_minutes: float, most_minutes: float) -> Floats:
     """Return a value for every slot, by interpolating across gaps of up to `most_minutes`."""
-    known = values.notna()
-    edges = np.r_[-1, slots[known], slots.max() + 1]
+    known = values.notna().to_numpy()
+    edges = np.r_[-1, slots[known], slots[-1] + 1]
     gaps_minutes = (np.diff(edges) - 1) * step_minutes
     if (is_gap := gaps_minutes > most_minutes).any():
         row = slots.searchsorted(edges[is_gap.argmax()] + 1)
-        place = "before line {}" if known.iloc[row] else "from line {}, whose value is missing"
+        place = "before line {}" if known[row] else "from line {}, whose value is missing"
         raise ValueError(
             f"There is a gap of {gaps_minutes[is_gap][0]:.10g} minutes"
             f" {place.format(values.index[row])}. Mend it, or pass"
             f" fill_gaps_minutes={math.ceil(gaps_minutes.max())} to interpolate."
         )
-    return np.asarray(np.interp(np.arange(edges[-1]), slots[known], values[known]))
+    return np.asarray(np.interp(np.arange(edges[-1]), slots[known], values.to_numpy()[known]))
