@@ -84,6 +84,79 @@ def test_a_file_in_utc_alone_needs_the_sites_clock(save):
     assert peak_hours(build_days(load={"path": path, "shift_hours": 0}).load) == {11}
 
 
+JULY = pd.date_range("2021-07-01", periods=96, freq="h", tz="America/New_York")
+
+
+@pytest.mark.parametrize(
+    ("columns", "above"),
+    [
+        ({"Time (EST/EDT)": JULY.tz_localize(None)}, ""),
+        ({"Time [America/New_York]": JULY.tz_localize(None)}, ""),
+        ({"time": JULY.strftime("%m/%d/%Y %I:%M %p EDT")}, ""),
+        ({"Time Stamp": JULY.tz_localize(None), "Time Zone": "EDT"}, ""),
+        ({"time": JULY, "tz": "America/New_York"}, ""),
+        ({"time": JULY.tz_convert("UTC"), "timezone": "America/New_York"}, ""),
+        ({"time": JULY.tz_localize(None)}, "Time zone: US/Eastern\n"),
+        ({"time": JULY.tz_localize(None)}, "Timezone,America/New_York\n"),
+        ({"time": JULY.tz_localize(None)}, "# All times are in EDT.\n"),
+        ({"time (UTC)": JULY.tz_convert(None)}, "Time zone: America/New_York\n"),
+    ],
+)
+def test_a_summer_that_names_its_zone_moves_to_standard_time(save, columns, above):
+    path = save(columns | {"MW": 900 + sun(JULY.tz_convert("UTC"), -5)}, above)
+    assert peak_hours(build_days(load=path).load) == {12}
+
+
+@pytest.mark.parametrize(
+    ("labels", "above"),
+    [({"tz": "UTC"}, ""), ({}, "Timestamps in UTC\n"), ({}, '"Time zone:","GMT+00:00"\n')],
+)
+def test_utc_may_be_stated_in_a_title_or_a_column(save, labels, above):
+    utc = JULY.tz_convert("UTC")
+    path = save({"time": utc.tz_localize(None), **labels, "MW": 900 + sun(utc, -5)}, above)
+    with pytest.raises(ValueError, match="stamped in UTC"):
+        build_days(load=path)
+    assert peak_hours(build_days(load={"path": path, "timezone": "US/Eastern"}).load) == {12}
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "Exported 2021-08-01 10:00 UTC\n",
+        "Exported at 10:00 EDT\n",
+        "Time zone: UTC-05:00\n",
+        "Time zone: GMT + 1\n",
+        "Time zone: (UTC+00:00) Dublin\n",
+        "Times are in local time and not UTC\n",
+    ],
+)
+def test_a_title_that_leaves_the_clock_as_written(save, above):
+    wall = JULY.tz_localize(None)
+    path = save({"time": wall, "MW": 900 + sun(wall, 0)}, above)
+    assert peak_hours(build_days(load=path).load) == {12}
+
+
+def test_a_day_to_the_row_follows_the_zone_in_its_title(save):
+    days = 900 + sun(JULY.tz_convert("UTC"), -5).reshape(4, 24)
+    hours = {f"{hour}:00": days[:, hour] for hour in range(24)}
+    path = save({"Date": JULY.date[::24], **hours}, "Time zone: EDT\n")
+    assert peak_hours(build_days(load=path).load) == {12}
+
+
+def test_gmt_beside_bst_is_britains_clock_and_not_utc(save):
+    local = year_in_utc().tz_convert("Europe/London")
+    columns = {"time": local.tz_localize(None), "Time zone": local.strftime("%Z")}
+    assert peak_hours(build_days(load=save(columns | {"MW": 9 + sun(year_in_utc(), 0)})).load) == {
+        12
+    }
+
+
+def test_a_bar_in_entso_es_area_is_no_separator(save):
+    spans = JULY.strftime("%d/%m/%Y %H:00 - %d/%m/%Y %H:59")
+    path = save({"MTU": spans, "Area": "BZN|DE-LU", "Load (MW)": JULY.hour})
+    assert read_profile(path).values.tolist() == JULY.hour.tolist()
+
+
 def test_entso_e_leaves_the_skipped_hour_blank():
     profile = read_profile(CASES / "blank_spring_hour.csv.gz")
     assert (len(profile.values), profile.start_minutes) == (5256, 0)

@@ -59,6 +59,7 @@ DATED = {
     "comments": "# made by a logger\n" + table(header="# time,power"),
     "units row": table(header="time,power\n,kW"),
     "totals and notes": table() + f"Total,{VALUES.sum()}\n\nExported 1 July 2021, 10:00\n",
+    "a count of the rows below them": table() + "72\n",
     "unlabelled total": table() + f",{VALUES.sum()}\n",
     "semicolons": table("Zeit;Leistung", "{t:%d.%m.%Y %H:%M};{v}", german),
     "sep line": "sep=;\n" + table("Zeit;Leistung", "{t:%d.%m.%y %H:%M};{v}", comma),
@@ -237,6 +238,7 @@ def spoilt(line, row):
     return "\n".join(lines)
 
 
+HOURS_AND_KW = "hour,kW\n" + "".join(f"{hour},{500 + hour**2 % 97}\n" for hour in range(24))
 THOUSANDS = table("t;p", "{t};{v}", lambda v: f"{abs(v) / 1000 + 1:.3f}")
 
 
@@ -266,6 +268,7 @@ THOUSANDS = table("t;p", "{t};{v}", lambda v: f"{abs(v) / 1000 + 1:.3f}")
         ("kW\nn/a\n" + "1\n" * 95, "from line 2, whose value is missing"),
         ("\n" + "1\n" * 95, "from line 1, whose value is missing"),
         (spoilt(2, "2021-06-01 00:00,"), "from line 2, whose value is missing"),
+        (spoilt(40, "12"), "Line 40: '12' is not a date"),
         (spoilt(73, ",12.5"), "Line 73: '' is not a date"),
         (table(row="{t},"), "No column holds numbers"),
         (table("a,b,power", "{t},{t:%Y-%m-%d 09:%H},{v}"), "time_column= from .'a', 'b'"),
@@ -276,6 +279,10 @@ THOUSANDS = table("t;p", "{t};{v}", lambda v: f"{abs(v) / 1000 + 1:.3f}")
         (DATED["a day to the row"].replace(",7:00", ",x"), "23 headings look like times of day"),
         ("1.5\nabc\n" + "1\n" * 96, "Line 2: 'abc'"),
         ("about 1.5\n" + "1\n" * 96, "Line 1: 'about 1.5'"),
+        (HOURS_AND_KW.replace("\n0,", "\n,"), "Line 2 has no valid 'hour'"),
+        (HOURS_AND_KW.replace("\n9,581", "\n9,"), "gap of 60 minutes from line 11"),
+        (HOURS_AND_KW.replace("\n9,581", "\n9"), "gap of 60 minutes from line 11"),
+        (table("hour,kW", "{i},"), "No column holds numbers"),
         ("5,7\n1.5,9\n" * 12, r"Several columns hold numbers: \[0, 1\]"),
         ("1\n" * 95, "95 values on lines 1 to 95.*step_minutes"),
         ("1\n" * 96 + "ca. 12\n", "Line 97: 'ca. 12'"),

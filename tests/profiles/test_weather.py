@@ -85,8 +85,32 @@ def test_a_resaved_nsrdb_file_keeps_its_sites_clock(tmp_path, resave):
 
 def test_an_nsrdb_file_whose_zone_is_lost_is_refused(tmp_path):
     (tmp_path / "site.csv").write_text(nsrdb_in_utc().replace("0,-7", "0,"))
-    with pytest.raises(ValueError, match="lacks the Time Zone or the Local Time Zone"):
+    with pytest.raises(ValueError, match="lack its local time zone"):
         read_profile(tmp_path / "site.csv")
+
+
+def open_meteo(offset_hours, zone, variable="shortwave_radiation_instant", unix=False):
+    head = "latitude,longitude,elevation,utc_offset_seconds,timezone,timezone_abbreviation\n"
+    head += f"39.7,-105.0,1800.0,{3600 * offset_hours},{zone},GMT{offset_hours}\n\n"
+    utc = HOURS + pd.Timedelta(hours=7 if "instant" in variable else 8)
+    local = utc + pd.Timedelta(hours=offset_hours)
+    stamps = utc.as_unit("s").asi8 if unix else local.strftime("%Y-%m-%dT%H:%M")
+    return head + pd.DataFrame({"time": stamps, f"{variable} (W/m²)": GHI}).to_csv(index=False)
+
+
+@pytest.mark.parametrize("variable", ["shortwave_radiation", "shortwave_radiation_instant"])
+@pytest.mark.parametrize("unix", [False, True])
+@pytest.mark.parametrize("offset_hours", [-7, -6], ids=["saved in winter", "saved in summer"])
+def test_open_meteo_keeps_one_offset_and_averages_backwards(tmp_path, offset_hours, unix, variable):
+    (tmp_path / "site.csv").write_text(open_meteo(offset_hours, "America/Denver", variable, unix))
+    solar = build_days(tmp_path / "site.csv").solar
+    np.testing.assert_allclose(solar.ravel(), np.repeat(GHI, 4) / 1000)
+
+
+def test_open_meteo_in_gmt_needs_the_sites_clock(tmp_path):
+    (tmp_path / "site.csv").write_text(open_meteo(0, "GMT"))
+    with pytest.raises(ValueError, match="stamped in UTC"):
+        build_days(tmp_path / "site.csv")
 
 
 def test_a_timezone_replaces_the_one_that_the_longitude_suggests(tmp_path):

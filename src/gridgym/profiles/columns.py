@@ -21,7 +21,6 @@ _ROLES = {  # of columns of numbers, by the words of their headings
     r"(?: (?:utc|local|start|end|ms))?|ts?|zeit|datum",
     "counter": r"index|idx|row|no|nr|n|(?:time ?)?step|interval|(?:settlement )?period",
 }
-_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _UNIT_ALONE = re.compile(
     r"[(\[].*[)\]]|[kmg]?(?:wh?|va|varh?)(?:/.+)?|p\.?u\.?|[-%va]|(?:°|deg ?)?[cf]|m/s|units?"
     r"|avg|smp|[dmy]+[-/.][dmy]+.*|hh:mm.*",
@@ -36,7 +35,7 @@ class Column:
         cells: Numbers, times or text, by line number. Its name is the column's position.
         name: The heading, with its unit.
         aliases: Whatever else the column may be called.
-        words: The name as plain words: "end time utc" for "EndTime (UTC)".
+        words: The name as plain words.
         kind: What most of the cells look like.
         example: One of the cells, and no midnight if it can be helped: spreadsheets leave it out.
         role: The part of the time that the column tells: "clock", a key of `_ROLES`, or None.
@@ -47,7 +46,7 @@ class Column:
         self.cells = cells if cells.dtype.kind in "Mfiu" else cells.astype(object).fillna("")
         self.name = _with_unit(list(filter(None, headings)))
         self.aliases = [without_unit(self.name), *headings]
-        self.words = " ".join(re.findall(r"[^\W_]+", _CAMEL_HUMP.sub(" ", self.name).lower()))
+        self.words = plain_words(self.name)
         sample = list(map(str, spread(self.cells.array)))
         self.kind = "number" if cells.dtype.kind in "fiu" else usual_kind(sample)
         self.example = max(sample[len(sample) // 2 :][:3], key=len).strip()
@@ -70,6 +69,11 @@ class Column:
                     is_fit = self.kind == "number" or (self.kind, role) == ("text", "month")
                     return role if is_fit else None
         return None
+
+
+def plain_words(text: str) -> str:
+    """Return "end time utc" for "EndTime (UTC)"."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).lower()))
 
 
 def _with_unit(headings: list[str]) -> str:

@@ -96,8 +96,9 @@ def _day(first: str, text: str) -> datetime.datetime:
     text = re.sub(r"[年月년월] ?", "-", re.sub(r"(?<=\d)t$", "", text)).rstrip(" _,.日일")
     date = parser.parse(text, default=_NO_YEAR, dayfirst=first == "day", yearfirst=first == "year")
     lead = re.match(r"\d\d?(?=[-/.] ?\d)", text)
-    if lead and int(lead[0]) != getattr(date, first) % 100:
-        raise ValueError("dateutil took another order than the one asked for.")
+    is_swapped = lead and int(lead[0]) != getattr(date, first) % 100
+    if is_swapped or re.fullmatch(r"\d{1,4}|\D*", text):
+        raise ValueError("dateutil took another order than the one asked for, or filled in parts.")
     return datetime.datetime(date.year, date.month, date.day)
 
 

@@ -11,6 +11,7 @@ from gridgym.profiles.cells import is_number
 NO_SEPARATOR = "\x1f"  # which no file holds, for a bare column
 NOTE = re.compile(r"^\D*$|^#|:|total|sum|average|mean", re.IGNORECASE)
 _SEPARATORS = "\t;|, "  # in order: a comma may be a decimal mark beside any of the first three
+_LABEL = re.compile(r'"[^"]*"|[A-Za-z] ?[;|] ?[A-Za-z]')  # as in ENTSO-E's BZN|DE-LU
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -22,10 +23,11 @@ def find_separator(sample: list[str], head: list[str]) -> str:
     """Return the separator of a `sample` of a table's lines, in a file that begins with `head`."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    typical = re.sub(r'"[^"]*"', "0", sample[len(sample) // 2]).strip(" ")
+    typical = _LABEL.sub("0", sample[len(sample) // 2]).strip(" ")
     found = sniffer.sniff(f"{typical[:2000]} ", _SEPARATORS).delimiter
     rows = [line.strip() for line in sample if not NOTE.search(line)]
-    if found not in typical or sum(map(is_number, rows)) > 0.9 * len(rows):
+    are_numbers = sum(map(is_number, rows)) > max(0.9 * len(rows), len(sample) / 2)
+    if found not in typical or are_numbers:
         return "," if found == "," and _are_pairs(rows, head) else NO_SEPARATOR
     words = [word for word in typical.split() if "," in word]
     commas_are_in_numbers = all(is_number(word) and word[-1] != "," for word in words)
@@ -34,12 +36,13 @@ def find_separator(sample: list[str], head: list[str]) -> str:
 
 def _are_pairs(rows: list[str], head: list[str]) -> bool:
     """Tell "3,5" the two cells from "3,5" the number."""
-    numbers = rows + [line.strip() for line in head if "," in line and is_number(line)]
-    if not all(re.fullmatch(r"\d+,(?!0\d)[-\d.e]+", line) for line in numbers):
-        return False  # two columns would have a comma on every line, and no "05" after it
-    rises = np.diff([int(row.partition(",")[0]) for row in rows], prepend=0)
-    if np.median(rises) > 0 and np.mean(rises == np.median(rises)) > 0.8:
+    firsts = re.findall(r"(?m)^(\d{1,15}),(?!0\d)", "\n".join(rows))
+    rises = np.diff([0, *map(int, firsts)])
+    if len(firsts) and np.sum(rises == max(1, np.median(rises))) > 0.8 * len(rows):
         return True  # the first cell counts the rows
+    numbers = rows + [line.strip() for line in head if "," in line and is_number(line)]
+    if not all(re.fullmatch(r"\d*,(?!0\d)[-\d.e]*", line) for line in numbers):
+        return False  # two columns would have a comma on every line, and no "05" after it
     if titles := list(itertools.takewhile(lambda line: not is_number(line), filter(None, head))):
         return titles[-1].count(",") == 1
     if "." in "".join(rows):  # as in "7,0.5", unless it is "1,234.5"

@@ -22,7 +22,7 @@ from gridgym.profiles.text import UNPACKING_ERRORS, read_text
 _MISSING_CODES = (-999, -999.9, -7999, -9900, -9999, -9999.9, -99999)
 _TIME_OF_DAY = re.compile(rf"({CLOCK}).*|(?:h|he|hr|hour)?[ _]?(\d+[.,]?\d*)", re.IGNORECASE)
 _FEWEST_ACROSS = 20
-_HEAD_CHARACTERS = 5000  # in which a weather file describes its site
+_HEAD_CHARACTERS = 5000  # in which a file describes its site and its clock
 
 
 def read(source: Any, options: ReadOptions) -> Profile:
@@ -53,12 +53,12 @@ def _profile(
     values = _readings(chosen)
     _keep(table, slice(len(values)))  # without a total
 
-    stamps = read_stamps(table, options) if options.use_stamps else None
+    stamps = read_stamps(table, options, head) if options.use_stamps else None
     if across:
         values = values.stack().droplevel(1).to_frame()
         stamps = _across_the_day(stamps, values.index, len(across))
     elif stamps:
-        weather.set_clock(stamps, head)
+        weather.set_clock(stamps, head, chosen[0].name)
     else:
         step_minutes = options.step_minutes or _step_from_count(values.index)
         stamps = Stamps(EPOCH + _counted(values.index) * (step_minutes * MINUTE))
@@ -157,7 +157,7 @@ def _across_the_day(rows: Stamps | None, lines: pd.Index, per_day: int) -> Stamp
     if not (rows and rows.is_dated):
         return Stamps(EPOCH + elapsed)
     offset = None if rows.offset is None else rows.offset.repeat(per_day)
-    return Stamps(rows.wall.repeat(per_day) + elapsed % DAY, True, offset, "start")
+    return Stamps(rows.wall.repeat(per_day) + elapsed % DAY, True, offset, "start", rows.zone)
 
 
 def _counted(lines: pd.Index) -> pd.Series:

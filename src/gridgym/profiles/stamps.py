@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import zoneinfo
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,15 +9,20 @@ import pandas as pd
 from dateutil import parser
 
 from gridgym.profiles.cells import refuse
-from gridgym.profiles.columns import Column, find
+from gridgym.profiles.columns import Column, find, plain_words
 from gridgym.profiles.dates import DAY, EPOCH, ZERO, read_times
 from gridgym.profiles.profile import COMMON_YEAR, LEAP_YEAR, ReadOptions
 from gridgym.profiles.resampling import USUAL_STEPS_PER_DAY
+from gridgym.profiles.zones import zone_named
 
 _START = re.compile(r"\b(?:start\w*|begin\w*|from|von)\b")
 _END = re.compile(r"\b(?:end|ends|ending|he|to|ende|bis)\b")
 _UTC = re.compile(r"\b(?:utc|gmt)\b(?! 0?[1-9])")
-_ZONES = {"cest": "Europe/Berlin", "eest": "Europe/Athens", "ept": "America/New_York"}
+_LOCAL = re.compile(r"\b(?:local|bst)\b")  # beside BST, GMT is Britain's winter time
+_ZONE_IN_TITLE = re.compile(
+    r"(?im)(?:time ?zone[\" ]*[:=]|^\W*time ?zone\b|\btime(?:stamp)?s?(?: are| is)? in\b)"
+    r"[^\w\n(]*(\w[^,;\t|\n]*)"
+)
 
 
 @dataclass
@@ -32,8 +36,8 @@ class Stamps:
     zone: datetime.tzinfo | None = None
 
 
-def read_stamps(table: list[Column], options: ReadOptions) -> Stamps | None:
-    """Return the rows' times, or None if no column tells them."""
+def read_stamps(table: list[Column], options: ReadOptions, head: str) -> Stamps | None:
+    """Return the rows' times, or None if no column tells them. The file begins with `head`."""
     found = _time_columns(table, options.time_column)
     times = {"clock": pd.Series(ZERO, table[0].cells.index)}
     used = []  # only the headings of the columns that give the time say what it means
@@ -54,7 +58,8 @@ def read_stamps(table: list[Column], options: ReadOptions) -> Stamps | None:
     words = " ".join(column.words for column in used)
     day = _in_one_year(times["day"]) if "day" in times else EPOCH + _turns(clock) * DAY
     wall = day + (clock if clock.any() else _share_of_day(table, day))
-    stamps = Stamps(wall, "day" in times, times.get("offset"), _marks(words, clock), _zone(used))
+    stamps = Stamps(wall, "day" in times, times.get("offset"), _marks(words, clock))
+    stamps.zone, is_utc = _stated_clock(table, used, head)
     if "utc" in found:
         utc = read_times(found["utc"], options.day_first)
         stamps.offset = wall - utc["day"] - utc["clock"]
@@ -62,7 +67,7 @@ def read_stamps(table: list[Column], options: ReadOptions) -> Stamps | None:
         refuse(stamps.offset.abs() > DAY, f"has two times, under {pair}. Pass time_column=")
         if (wall - stamps.offset).min() == utc["day"].min():  # whole days in UTC
             stamps.marks = stamps.marks or "start"
-    elif stamps.offset is None and _UTC.search(words):
+    elif stamps.offset is None and is_utc:
         stamps.offset = 0 * clock
     return stamps
 
@@ -99,13 +104,22 @@ def _marks(words: str, clock: pd.Series) -> str | None:
     return "end" if _END.search(words) else None
 
 
-def _zone(used: list[Column]) -> datetime.tzinfo | None:
-    """Return the local zone that the columns of times have, or that their headings name."""
-    for column in used:
-        if names := _ZONES.keys() & column.words.split():
-            return zoneinfo.ZoneInfo(_ZONES[names.pop()])
+def _stated_clock(
+    table: list[Column], used: list[Column], head: str
+) -> tuple[datetime.tzinfo | None, bool]:
+    """Return the site's zone if the table names it, and whether it says that it is in UTC."""
     zone = getattr(used[0].cells.dtype, "tz", None)
-    return None if re.search(r"(?i)(utc|gmt)\W*$", str(zone)) else zone
+    if zone and not re.search(r"(?i)(utc|gmt)\W*$", str(zone)):
+        return zone, False
+    texts = [column.name for column in used]
+    for column in table:
+        if column.kind == "text" and column.words in ("time zone", "timezone", "tz"):
+            texts += column.cells.unique().tolist()
+    if sum(column.role == "date" for column in table) < 2:  # else it could be about either
+        texts += _ZONE_IN_TITLE.findall(head)
+    words = plain_words(" ".join(texts))
+    is_utc = _UTC.search(words) and not _LOCAL.search(words)
+    return zone_named(" ".join([*texts, *(column.example for column in used)])), bool(is_utc)
 
 
 def _part(column: Column) -> pd.Series:

@@ -1,24 +1,28 @@
-"""What is particular to weather files: EPW, TMY3, NSRDB and PVGIS."""
+"""What is particular to weather files: EPW, TMY3, NSRDB, PVGIS and Open-Meteo."""
 
 import datetime
 import io
+import itertools
 import math
 import re
 
 import pandas as pd
 
 from gridgym.profiles.columns import Column, from_pandas
-from gridgym.profiles.dates import HOUR
+from gridgym.profiles.dates import HOUR, ZERO
 from gridgym.profiles.dialect import split
 from gridgym.profiles.profile import without_unit
 from gridgym.profiles.stamps import Stamps
+from gridgym.profiles.zones import zone_named
 
 _GLOBAL = re.compile(r"ghi?|g\([hi]\)|global horizontal(?: irradiance| radiation)?", re.IGNORECASE)
 _OTHER_SUN = re.compile(r"d[nh]i|gb\(n\)|h_sun|direct normal.*", re.IGNORECASE)
 _POWER = re.compile(r"^p$|power|load|demand", re.IGNORECASE)
 _LONGITUDE = re.compile(r'(?:Longitude \(decimal degrees\)|"longitude"):[^\d-]*(-?\d+\.?\d*)')
-_PVGIS_EPW = re.compile(r"(?s)(?=.*(?:Time Offset|unknown,ECMWF/ERA))LOCATION,(?:.*?,){6}(.*?),")
-_NSRDB = re.compile(r'(?im)^(.*Time Zone.*([,;\t|])[ "]*Local Time Zone.*)\W*\n(.*)')
+_PVGIS_EPW = re.compile(r"(?si)(?=.*(?:Time Offset|unknown,ECMWF/ERA))LOCATION,(?:.*?,){6}(.*?),")
+_SITE_ROWS = re.compile(  # NSRDB's and Open-Meteo's: a row of names, and one of values
+    r"(?im)^(.*?Latitude\W*?([,;\t|]).*(?:Local Time Zone|utc_offset_seconds).*)\W*\n(.+)"
+)
 _EPW_MISSING_W_M2 = 9999
 
 
@@ -58,23 +62,37 @@ def irradiance(numeric: list[Column], head: str) -> list[Column]:
     return [column for column in numeric if _GLOBAL.fullmatch(names[column])]
 
 
-def set_clock(stamps: Stamps, head: str) -> None:
-    """Give the stamps of a PVGIS or NSRDB file their UTC offset and their site's zone."""
+def set_clock(stamps: Stamps, head: str, heading: str) -> None:
+    """Give the stamps of a weather file their UTC offset and their site's zone."""
+    site = _site(head)
     # PVGIS's files are in UTC, whatever zone they name.
     if longitude := _LONGITUDE.search(head) or _PVGIS_EPW.match(head):
-        file_hours, site_hours = 0.0, round(float(longitude[1]) / 15, 0)
-    elif nsrdb := _NSRDB.search(head):
-        file_hours, site_hours = _nsrdb_zones_hours(*nsrdb.groups())
+        offset = ZERO
+        stamps.zone = datetime.timezone(round(float(longitude[1]) / 15) * HOUR)
+    elif "utc_offset_seconds" in site:
+        # Open-Meteo keeps the offset of the day of the download, unless it counts Unix time.
+        seconds = _number(site, "utc_offset_seconds") if stamps.offset is None else 0
+        offset = pd.Timedelta(seconds=seconds)
+        stamps.zone = zone_named(site.get("timezone", ""))
+        is_mean = re.search(r"(radiation|irradiance)(?!\w*instant)", heading)
+        stamps.marks = "end" if is_mean else "start"
+    elif site:
+        offset = _number(site, "time zone") * HOUR
+        stamps.zone = datetime.timezone(_number(site, "local time zone") * HOUR)
     else:
         return
-    stamps.offset = pd.Series(file_hours * HOUR, stamps.wall.index)
-    stamps.zone = datetime.timezone(site_hours * HOUR)
+    stamps.offset = pd.Series(offset, stamps.wall.index)
 
 
-def _nsrdb_zones_hours(names: str, separator: str, values: str) -> list[float]:
-    site = zip(split(names.lower(), separator), split(values, separator), strict=False)
-    zones = {name.strip(): value.replace(",", ".") for name, value in site}
+def _site(head: str) -> dict[str, str]:
+    if not (rows := _SITE_ROWS.search(head)):
+        return {}
+    names, values = split(rows[1].lower(), rows[2]), split(rows[3], rows[2])
+    return dict(itertools.zip_longest(map(str.strip, names), values, fillvalue=""))
+
+
+def _number(site: dict[str, str], name: str) -> float:
     try:
-        return [float(zones[name]) for name in ("time zone", "local time zone")]
+        return float(site[name].replace(",", "."))
     except KeyError, ValueError:
-        raise ValueError(f"{values!r} lacks the Time Zone or the Local Time Zone.") from None
+        raise ValueError(f"The rows that describe the site lack its {name}.") from None

@@ -1,6 +1,7 @@
 """Undoing daylight saving, by the rules in the time zone database."""
 
 import datetime
+import re
 import zoneinfo
 
 import numpy as np
@@ -8,6 +9,27 @@ import pandas as pd
 
 from gridgym.core import validation
 from gridgym.profiles.dates import DAY, HOUR, ZERO
+
+_ABBREVIATIONS = {  # of daylight and prevailing times, by a zone that keeps them
+    "America/New_York": "EDT EPT",
+    "America/Chicago": "CDT CPT",
+    "America/Denver": "MDT MPT",
+    "America/Los_Angeles": "PDT PPT",
+    "Australia/Sydney": "AEDT",
+    "Europe/Athens": "EEST",
+    "Europe/Berlin": "CEST MESZ",
+    "Europe/London": "BST",
+    "Pacific/Auckland": "NZDT",
+}
+
+
+def zone_named(text: str) -> datetime.tzinfo | None:
+    """Return the zone that `text` names, as in "Europe/Berlin" or "Time (CET/CEST)"."""
+    places = set(re.findall(r"\b(?!Etc)[A-Z]\w+/[\w/-]+", text))
+    names = sorted(places & zoneinfo.available_timezones()) if places else []
+    words = set(re.findall("[A-Z]+", text.upper()))
+    names += [name for name, short in _ABBREVIATIONS.items() if words & set(short.split())]
+    return zoneinfo.ZoneInfo(names[0]) if names else None
 
 
 def standard_offset(zone: datetime.tzinfo, time: pd.Timestamp) -> pd.Timedelta:
