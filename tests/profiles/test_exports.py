@@ -146,9 +146,8 @@ def test_a_day_to_the_row_follows_the_zone_in_its_title(save):
 def test_gmt_beside_bst_is_britains_clock_and_not_utc(save):
     local = year_in_utc().tz_convert("Europe/London")
     columns = {"time": local.tz_localize(None), "Time zone": local.strftime("%Z")}
-    assert peak_hours(build_days(load=save(columns | {"MW": 9 + sun(year_in_utc(), 0)})).load) == {
-        12
-    }
+    path = save(columns | {"MW": 9 + sun(year_in_utc(), 0)})
+    assert peak_hours(build_days(load=path).load) == {12}
 
 
 def test_a_bar_in_entso_es_area_is_no_separator(save):

@@ -33,7 +33,7 @@ def refuse(rows: pd.Series, complaint: str, cells: pd.Series | None = None) -> N
 
 
 def spread[T](rows: Sequence[T]) -> Sequence[T]:
-    """Return up to about 100 of `rows`. The stride is odd, since two kinds may alternate."""
+    """Return at most 200 of `rows`. The stride is odd, since two kinds may alternate."""
     return rows[:: len(rows) // 100 | 1]
 
 

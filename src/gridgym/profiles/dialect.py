@@ -8,7 +8,7 @@ import numpy as np
 
 from gridgym.profiles.cells import is_number
 
-NO_SEPARATOR = "\x1f"  # which no file holds, for a bare column
+_NO_SEPARATOR = "\x1f"  # which no file holds, for a bare column
 NOTE = re.compile(r"^\D*$|^#|:|total|sum|average|mean", re.IGNORECASE)
 _SEPARATORS = "\t;|, "  # in order: a comma may be a decimal mark beside any of the first three
 _LABEL = re.compile(r'"[^"]*"|[A-Za-z] ?[;|] ?[A-Za-z]')  # as in ENTSO-E's BZN|DE-LU
@@ -28,7 +28,7 @@ def find_separator(sample: list[str], head: list[str]) -> str:
     rows = [line.strip() for line in sample if not NOTE.search(line)]
     are_numbers = sum(map(is_number, rows)) > max(0.9 * len(rows), len(sample) / 2)
     if found not in typical or are_numbers:
-        return "," if found == "," and _are_pairs(rows, head) else NO_SEPARATOR
+        return "," if found == "," and _are_pairs(rows, head) else _NO_SEPARATOR
     words = [word for word in typical.split() if "," in word]
     commas_are_in_numbers = all(is_number(word) and word[-1] != "," for word in words)
     return " " if found == "," and " " in typical and commas_are_in_numbers else found

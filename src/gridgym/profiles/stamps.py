@@ -74,8 +74,10 @@ def read_stamps(table: list[Column], options: ReadOptions, head: str) -> Stamps 
 
 def _time_columns(table: list[Column], chosen: str | int | None) -> dict[str, Column]:
     """Return the column for each role, and as "utc" the one that repeats a local time in UTC."""
-    roles = [column.role for column in table if column.role]
-    by_role = {role: [column for column in table if column.role == role] for role in roles}
+    by_role: dict[str, list[Column]] = {}
+    for column in table:
+        if column.role:
+            by_role.setdefault(column.role, []).append(column)
     if chosen is not None:
         column = find(table, chosen)
         by_role[column.role or "date"] = [column]

@@ -24,22 +24,27 @@ _COMMENT = re.compile(r'\n(?:"?# .*|\t+(?=\n))')
 _TOTAL = re.compile(r"\s*(total|sum|average|mean)s?\b", re.IGNORECASE)
 _BARE_VALUE = re.compile(r"(?!total|sum)[^:#]*\d[.,]\d+", re.IGNORECASE)
 _LED = ("value", "data", "lead alone")
+_UNLED = ("numbers alone", "labelled numbers")
 
 
 def find_table(text: str, options: ReadOptions) -> list[Column]:
     """Return the columns of the table in `text`."""
+    if text[:9].upper() == "100,NEM12":
+        raise ValueError("NEM12 meter files are not read. The nemreader package loads them.")
     require_at_most(_MOST_LINES, text.count("\n"), "lines")
     lines = _WRAPPED_CELL.sub(lambda cell: cell[0].replace("\n", " "), text).split("\n")
-    separator = options.separator or find_separator(_sample(lines), lines[:_HEAD_LINES])
+    sample = _sample(lines)
+    separator = options.separator or find_separator(sample, lines[:_HEAD_LINES])
     if separator == " ":
         lines = [" ".join(line.split()) for line in lines]
+        sample = _sample(lines)
 
-    rows = [split(line, separator) for line in reversed(_sample(lines))]
+    rows = [split(line, separator) for line in reversed(sample)]
     width = statistics.mode(map(len, rows))
     require_at_most(_MOST_COLUMNS, width, "columns")
-    samples = list(zip(*(row for row in rows if len(row) == width), strict=True))
-    kinds = [usual_kind(cells) for cells in samples]
-    numbers = {place: samples[place] for place in range(width) if kinds[place] == "number"}
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    kinds = [usual_kind(cells) for cells in columns]
+    numbers = {place: columns[place] for place in range(width) if kinds[place] == "number"}
     decimal = options.decimal or decimal_mark(itertools.chain(*numbers.values()), separator)
 
     head = [split(line, separator) for line in lines[:_HEAD_LINES]]
@@ -94,7 +99,7 @@ def _first_row(head: list[str]) -> int:
     else:
         raise ValueError(f"No table of numbers begins in the first {_HEAD_LINES} lines.")
     above = [n for n in range(index) if head[n] != "empty"]
-    if len(above) > 1 and head[above[-2]] == "headings" and "numbers" in head[above[-1]]:
+    if len(above) > 1 and head[above[-2]] == "headings" and head[above[-1]] in _UNLED:
         above.pop()
     return max(above, default=-1) + 1
 

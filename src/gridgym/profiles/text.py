@@ -27,8 +27,6 @@ def read_text(path: Path, encoding: str) -> str:
     if ".xlsx" in path.name.lower():
         return _sheet_as_csv(io.BytesIO(data))
     text = UnicodeDammit(data, user_encodings=["utf-8", encoding]).unicode_markup or ""
-    if text[:9].upper() == "100,NEM12":
-        raise ValueError("NEM12 meter files are not read. The nemreader package loads them.")
     return text.replace("\0", "").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -102,9 +102,10 @@ def on_even_axis(
 def _twice(lines: pd.Index, labels: list[Column]) -> str:
     """Word the complaint about two values for one time, with a label that tells them apart."""
     message = f"The same time comes twice, on lines {lines[0]} and {lines[1]}."
-    for column in sorted(labels, key=lambda column: column.cells.nunique()):
+    counts = {column: column.cells.nunique() for column in labels}
+    for column in sorted(labels, key=counts.__getitem__):
         one, other = column.cells[lines].tolist()
-        if one != other and column.cells.nunique() <= len(column.cells) / 2:
+        if one != other and counts[column] <= len(column.cells) / 2:
             return f"{message} If series are stacked, pass where={ {column: one} }."
     return f"{message} Keep one row for each time, or pass timezone= if the clocks changed."
 
