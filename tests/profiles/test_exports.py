@@ -150,10 +150,18 @@ def test_gmt_beside_bst_is_britains_clock_and_not_utc(save):
     assert peak_hours(build_days(load=path).load) == {12}
 
 
-def test_a_bar_in_entso_es_area_is_no_separator(save):
+@pytest.mark.parametrize("area", ["BZN|DE-LU", "CTA|50Hertz"])
+def test_a_mark_in_a_label_is_no_separator(save, area):
     spans = JULY.strftime("%d/%m/%Y %H:00 - %d/%m/%Y %H:59")
-    path = save({"MTU": spans, "Area": "BZN|DE-LU", "Load (MW)": JULY.hour})
+    path = save({"MTU": spans, "Area": area, "Load (MW)": JULY.hour})
     assert read_profile(path).values.tolist() == JULY.hour.tolist()
+
+
+def test_a_label_that_splits_off_a_number_needs_the_separator(save):
+    path = save({"time": JULY.strftime("%F %R"), "Area": "North; 2", "MW": JULY.hour})
+    with pytest.raises(ValueError, match=r"mixes separators.*separator="):
+        read_profile(path)
+    assert read_profile(path, separator=",").values.tolist() == JULY.hour.tolist()
 
 
 def test_entso_e_leaves_the_skipped_hour_blank():

@@ -107,6 +107,16 @@ def test_open_meteo_keeps_one_offset_and_averages_backwards(tmp_path, offset_hou
     np.testing.assert_allclose(solar.ravel(), np.repeat(GHI, 4) / 1000)
 
 
+def test_open_meteo_files_on_more_than_one_clock_are_refused(tmp_path):
+    path, text = tmp_path / "site.csv", open_meteo(-7, "America/Denver")
+    path.write_text("location_id," + text.replace("\n39.7", "\n0,39.7"))
+    with pytest.raises(ValueError, match="several sites"):
+        read_profile(path)
+    path.write_text(text.replace("time,", "time,direct_radiation,").replace(":00,", ":00,1,"))
+    with pytest.raises(ValueError, match=r"Only \['direct_radiation'\] are stamped at the end"):
+        read_profile(path, "*")
+
+
 def test_open_meteo_in_gmt_needs_the_sites_clock(tmp_path):
     (tmp_path / "site.csv").write_text(open_meteo(0, "GMT"))
     with pytest.raises(ValueError, match="stamped in UTC"):

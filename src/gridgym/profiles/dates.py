@@ -24,6 +24,8 @@ _SERIAL_CLOCKS = (  # the lowest and highest count, its unit, its origin, and it
     (3e8, 5e9, "s", "unix", ZERO),
     (3e11, 5e12, "ms", "unix", ZERO),
 )
+_FRACTION = re.compile(r"(?<=:\d\d:\d\d),\d++(?!\.)")  # of a second, as in 13:45:00,250
+_RUNS_ON = re.compile(r":\d\d.*(?:[;|\t] *-?\w|,-?\w|, -?\d+\.\d+$)")  # into another cell
 # A year of minutes has only 365 dates and 1,440 clocks, so the two are parsed apart.
 _PARTS = re.compile(
     r"(?a)\n(\d{8}|[^:\n]*(?<!\d)(?=\d\d?(?::| ?[ap]m))|.*)[:t_ ]?"  # the date: all before a clock
@@ -34,6 +36,11 @@ _PARTS = re.compile(
 def read_times(column: Column, day_first: bool | None) -> pd.DataFrame:
     """Return those of "day", "clock" and "offset" that the `column` tells."""
     cells = column.cells
+    if _RUNS_ON.search(_FRACTION.sub("", column.example)):
+        raise ValueError(
+            f"{column.example!r} holds more than a time, so the file mixes separators."
+            " Pass the right one as separator=."
+        )
     if cells.dtype.kind == "M":
         refuse(cells.isna(), "has no time")
         wall = cells.dt.tz_localize(None).dt.as_unit("us")

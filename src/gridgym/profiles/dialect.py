@@ -6,12 +6,11 @@ import re
 
 import numpy as np
 
-from gridgym.profiles.cells import is_number
+from gridgym.profiles.cells import is_number, kind_of
 
 _NO_SEPARATOR = "\x1f"  # which no file holds, for a bare column
 NOTE = re.compile(r"^\D*$|^#|:|total|sum|average|mean", re.IGNORECASE)
 _SEPARATORS = "\t;|, "  # in order: a comma may be a decimal mark beside any of the first three
-_LABEL = re.compile(r'"[^"]*"|[A-Za-z] ?[;|] ?[A-Za-z]')  # as in ENTSO-E's BZN|DE-LU
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -23,8 +22,10 @@ def find_separator(sample: list[str], head: list[str]) -> str:
     """Return the separator of a `sample` of a table's lines, in a file that begins with `head`."""
     sniffer = csv.Sniffer()
     sniffer.preferred = list(_SEPARATORS)
-    typical = _LABEL.sub("0", sample[len(sample) // 2]).strip(" ")
-    found = sniffer.sniff(f"{typical[:2000]} ", _SEPARATORS).delimiter
+    middle = [re.sub(r'"[^"]*"', "0", line).strip(" ") for line in sample[len(sample) // 2 :][:3]]
+    typical = middle[0][:2000]
+    marks = [mark for mark in _SEPARATORS if any(_sets_apart(mark, line) for line in middle)]
+    found = sniffer.sniff(f"{typical} ", "".join(marks) + ", ").delimiter
     rows = [line.strip() for line in sample if not NOTE.search(line)]
     are_numbers = sum(map(is_number, rows)) > max(0.9 * len(rows), len(sample) / 2)
     if found not in typical or are_numbers:
@@ -32,6 +33,11 @@ def find_separator(sample: list[str], head: list[str]) -> str:
     words = [word for word in typical.split() if "," in word]
     commas_are_in_numbers = all(is_number(word) and word[-1] != "," for word in words)
     return " " if found == "," and " " in typical and commas_are_in_numbers else found
+
+
+def _sets_apart(mark: str, line: str) -> bool:
+    """Tell whether `mark` sets a value apart, unlike the bar in ENTSO-E's label BZN|DE-LU."""
+    return any(kind_of(cell) in ("number", "missing") for cell in line.split(mark))
 
 
 def _are_pairs(rows: list[str], head: list[str]) -> bool:

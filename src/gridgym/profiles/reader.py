@@ -58,7 +58,7 @@ def _profile(
         values = values.stack().droplevel(1).to_frame()
         stamps = _across_the_day(stamps, values.index, len(across))
     elif stamps:
-        weather.set_clock(stamps, head, chosen[0].name)
+        weather.set_clock(stamps, head, chosen)
     else:
         step_minutes = options.step_minutes or _step_from_count(values.index)
         stamps = Stamps(EPOCH + _counted(values.index) * (step_minutes * MINUTE))

@@ -23,6 +23,7 @@ _PVGIS_EPW = re.compile(r"(?si)(?=.*(?:Time Offset|unknown,ECMWF/ERA))LOCATION,(
 _SITE_ROWS = re.compile(  # NSRDB's and Open-Meteo's: a row of names, and one of values
     r"(?im)^(.*?Latitude\W*?([,;\t|]).*(?:Local Time Zone|utc_offset_seconds).*)\W*\n(.+)"
 )
+_HOURS_MEAN = re.compile(r"(radiation|irradiance)(?!\w*instant)")  # in Open-Meteo's headings
 _EPW_MISSING_W_M2 = 9999
 
 
@@ -62,7 +63,7 @@ def irradiance(numeric: list[Column], head: str) -> list[Column]:
     return [column for column in numeric if _GLOBAL.fullmatch(names[column])]
 
 
-def set_clock(stamps: Stamps, head: str, heading: str) -> None:
+def set_clock(stamps: Stamps, head: str, chosen: list[Column]) -> None:
     """Give the stamps of a weather file their UTC offset and their site's zone."""
     site = _site(head)
     # PVGIS's files are in UTC, whatever zone they name.
@@ -70,12 +71,16 @@ def set_clock(stamps: Stamps, head: str, heading: str) -> None:
         offset = ZERO
         stamps.zone = datetime.timezone(round(float(longitude[1]) / 15) * HOUR)
     elif "utc_offset_seconds" in site:
+        if "location_id" in site:
+            raise ValueError("The file holds several sites, each on its own clock. Download one.")
         # Open-Meteo keeps the offset of the day of the download, unless it counts Unix time.
         seconds = _number(site, "utc_offset_seconds") if stamps.offset is None else 0
         offset = pd.Timedelta(seconds=seconds)
         stamps.zone = zone_named(site.get("timezone", ""))
-        is_mean = re.search(r"(radiation|irradiance)(?!\w*instant)", heading)
-        stamps.marks = "end" if is_mean else "start"
+        means = [column for column in chosen if _HOURS_MEAN.search(column.name)]
+        if means and means != chosen:
+            raise ValueError(f"Only {means} are stamped at the end of their step. Read them apart.")
+        stamps.marks = "end" if means else "start"
     elif site:
         offset = _number(site, "time zone") * HOUR
         stamps.zone = datetime.timezone(_number(site, "local time zone") * HOUR)
