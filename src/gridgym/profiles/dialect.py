@@ -8,6 +8,7 @@ import numpy as np
 
 from gridgym.profiles.cells import is_number, kind_of
 
+MOST_COLUMNS = 20_000
 _NO_SEPARATOR = "\x1f"  # which no file holds, for a bare column
 NOTE = re.compile(r"^\D*$|^#|:|total|sum|average|mean", re.IGNORECASE)
 _SEPARATORS = "\t;|, "  # in order: a comma may be a decimal mark beside any of the first three
@@ -37,7 +38,7 @@ def find_separator(sample: list[str], head: list[str]) -> str:
 
 def _sets_apart(mark: str, line: str) -> bool:
     """Tell whether `mark` sets a value apart, unlike the bar in ENTSO-E's label BZN|DE-LU."""
-    return any(kind_of(cell) in ("number", "missing") for cell in line.split(mark))
+    return any(kind_of(cell) in ("number", "missing") for cell in line.split(mark, MOST_COLUMNS))
 
 
 def _are_pairs(rows: list[str], head: list[str]) -> bool:

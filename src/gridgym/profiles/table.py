@@ -11,12 +11,11 @@ import pandas as pd
 from gridgym.core import validation
 from gridgym.profiles.cells import decimal_mark, kind_of, refuse, spread, usual_kind
 from gridgym.profiles.columns import Column
-from gridgym.profiles.dialect import NOTE, find_separator, split
+from gridgym.profiles.dialect import MOST_COLUMNS, NOTE, find_separator, split
 from gridgym.profiles.profile import ReadOptions
 from gridgym.profiles.text import require_at_most
 
 _MOST_LINES = 20_000_000
-_MOST_COLUMNS = 20_000
 _MOST_HEADER_ROWS = 3  # groups, names and units
 _HEAD_LINES = 200  # how far down the table may begin
 _WRAPPED_CELL = re.compile(r'"(?<![^,;\t|\n]")[^"\n]*\n[^"]{0,1000}"(?![^,;\t|\n])')
@@ -41,7 +40,7 @@ def find_table(text: str, options: ReadOptions) -> list[Column]:
 
     rows = [split(line, separator) for line in reversed(sample)]
     width = statistics.mode(map(len, rows))
-    require_at_most(_MOST_COLUMNS, width, "columns")
+    require_at_most(MOST_COLUMNS, width, "columns")
     columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
     kinds = [usual_kind(cells) for cells in columns]
     numbers = {place: columns[place] for place in range(width) if kinds[place] == "number"}
